@@ -1,0 +1,1 @@
+"""What several layers need: records, settings, the log, the store and the bundle format."""

@@ -1,0 +1,42 @@
+"""The compact forms in which users and items pass between the store and the pipeline."""
+
+from hashlib import md5
+from typing import NamedTuple
+
+import numpy as np
+
+# `item` is key_of(item_id), which outlives any model's row numbers. `time` is in seconds, and 0 where unknown.
+EVENT = np.dtype([("item", "<u8"), ("identity", "<u8"), ("time", "<u4"), ("type", "<u4")])
+
+# Marks the record of an item that is known only from events.
+FROM_EVENTS = "_from_events"
+
+
+def key_of(text: str) -> int:
+    """A stable 64-bit key. DuckDB's md5_number_lower gives the same, so imports compute it in bulk."""
+    return int.from_bytes(md5(text.encode(), usedforsecurity=False).digest()[8:], "little")
+
+
+def type_code(name: str | None) -> int:
+    """The code of a lower-case event type in an EVENT record; 0 for a missing type."""
+    return key_of(name) & 0xFFFFFFFF if name else 0
+
+
+class UserState(NamedTuple):
+    events: bytes = b""  # EVENT records in order of arrival, which need not be the order of time
+    attributes: bytes = b""  # a JSON object, or empty
+
+
+class ItemChanges(NamedTuple):
+    """The current records of the items that changed after some revision, oldest change first."""
+
+    revision: int
+    records: list[bytes]  # JSON objects with `item_id`; `published_at` and `expires_at` are ISO 8601 in UTC
+    catalogue_imported: bool  # if so, items marked FROM_EVENTS are not listed
+
+
+class Trends(NamedTuple):
+    """Recent activity by the wall clock, most active first."""
+
+    items: np.ndarray  # uint64 keys
+    counts: np.ndarray  # float32: people per item, each counting half as much every six hours

@@ -1,0 +1,1 @@
+"""What a request needs now, in SQLite or Redis."""

@@ -1,0 +1,1 @@
+"""One request, from user state to final list, a file per stage."""

@@ -1,0 +1,1 @@
+"""A self-hosted, two-stage, multi-interest recommendation service."""

@@ -1,0 +1,5 @@
+from polyrec.commands.options import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

@@ -1,0 +1,1 @@
+"""Impressions, traffic figures and experiments."""

@@ -1,0 +1,1 @@
+"""From exports to a bundle: importing, fitting, exporting and evaluating."""

@@ -1,0 +1,1 @@
+"""Reading users' exports into the log."""
