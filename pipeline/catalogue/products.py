@@ -1,0 +1,75 @@
+"""Products and their variants. An item without a group_id is a product by itself."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numba import njit
+
+from polyrec.core.records import key_of
+from polyrec.pipeline.catalogue.fields import Record, members
+from polyrec.pipeline.catalogue.growing import Columns
+from polyrec.pipeline.catalogue.table import KeyedRows
+
+
+@njit(cache=True)
+def _move(
+    rows: np.ndarray,
+    products: np.ndarray,
+    product_of: np.ndarray,
+    next_variant: np.ndarray,
+    first_variant: np.ndarray,
+    last_variant: np.ndarray,
+) -> None:
+    """Puts each item at the end of its product's chain, after taking it out of the chain that it was in."""
+    for i in range(len(rows)):
+        row, old, new = rows[i], product_of[rows[i]], products[i]
+        if old == new:
+            continue
+        if old >= 0:
+            before, variant = -1, first_variant[old]
+            while variant != row:
+                before, variant = variant, next_variant[variant]
+            if before < 0:
+                first_variant[old] = next_variant[row]
+            else:
+                next_variant[before] = next_variant[row]
+            if last_variant[old] == row:
+                last_variant[old] = before
+        if first_variant[new] < 0:
+            first_variant[new] = row
+        else:
+            next_variant[last_variant[new]] = row
+        last_variant[new] = row
+        product_of[row] = new
+        next_variant[row] = -1
+
+
+def _product_key(record: Record, item_key: int) -> int:
+    group = members("group_id", record.get("group_id"))
+    # The prefix keeps group 7 apart from an item 7 that has no group.
+    return key_of(f"\0group:{group[0]}") if group else item_key
+
+
+class Products:
+    """Each product's variants form a chain, in the order in which they joined it."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.rows = KeyedRows(folder, "products", first_variant=np.int32, last_variant=np.int32)
+        self.variants = Columns(folder, "variants", product_of=np.int32, next_variant=np.int32)
+
+    def put(self, rows: np.ndarray, records: Sequence[Record], item_keys: np.ndarray) -> np.ndarray:
+        """Files items under their products. Returns the products that they were in before, -1 for new items."""
+        known_products, known_items = self.rows.count, self.variants.count
+        products = self.rows.add(np.fromiter(map(_product_key, records, item_keys.tolist()), np.uint64))
+        self.variants.grow_to(int(rows.max()) + 1)
+        product_of, first_variant = self.variants["product_of"], self.rows["first_variant"]
+        first_variant[known_products : self.rows.count] = -1
+        product_of[known_items : self.variants.count] = -1
+        before = product_of[rows]
+        _move(rows, products, product_of, self.variants["next_variant"], first_variant, self.rows["last_variant"])
+        return before
+
+    def save(self, folder: Path) -> None:
+        self.rows.save(folder)
+        self.variants.save(folder)
