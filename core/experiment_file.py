@@ -1,0 +1,72 @@
+"""The home's experiments.json: every experiment that was started, oldest first."""
+
+from datetime import UTC, datetime
+
+from pydantic import TypeAdapter, ValidationError
+
+from polyrec.core.errors import PolyrecError
+from polyrec.core.home import Home, write_atomically
+from polyrec.core.schema.analytics import Experiment, NewExperiment
+
+_FILE = "experiments.json"
+_LOCK = "experiments"
+_EXPERIMENTS = TypeAdapter(list[Experiment])
+
+
+class ExperimentConflictError(PolyrecError):
+    """The name or a placement is taken."""
+
+
+class UnknownExperimentError(PolyrecError):
+    """No experiment has this name."""
+
+
+def read_experiments(home: Home) -> list[Experiment]:
+    path = home.path / _FILE
+    try:
+        return _EXPERIMENTS.validate_json(path.read_bytes())
+    except FileNotFoundError:
+        return []
+    except ValidationError:
+        raise PolyrecError(f"{_FILE} in the home is damaged. Restore it from a backup, or remove it.") from None
+
+
+def versions_in_use(home: Home) -> set[str]:
+    """The model versions that running experiments name."""
+    running = (experiment for experiment in read_experiments(home) if not experiment.stopped_at)
+    return {variant.model_version for experiment in running for variant in experiment.variants if variant.model_version}
+
+
+def start_experiment(home: Home, new: NewExperiment) -> Experiment:
+    with home.lock(_LOCK):
+        experiments = read_experiments(home)
+        for other in experiments:
+            if other.name == new.name:
+                raise ExperimentConflictError(f"An experiment named {new.name!r} exists already. Choose another name.")
+            if not other.stopped_at and _share_a_placement(new, other):
+                raise ExperimentConflictError(
+                    f"Experiment {other.name!r} is running on the same placements. Stop it, or name other placements."
+                )
+        started = Experiment(**dict(new), started_at=datetime.now(UTC))
+        _write(home, [*experiments, started])
+    return started
+
+
+def stop_experiment(home: Home, name: str) -> Experiment:
+    """Stopping a stopped experiment changes nothing."""
+    with home.lock(_LOCK):
+        experiments = read_experiments(home)
+        for experiment in experiments:
+            if experiment.name == name:
+                experiment.stopped_at = experiment.stopped_at or datetime.now(UTC)
+                _write(home, experiments)
+                return experiment
+    raise UnknownExperimentError(f"No experiment is named {name!r}. GET /experiments lists the names.")
+
+
+def _share_a_placement(one: NewExperiment, other: NewExperiment) -> bool:
+    return not one.placements or not other.placements or not set(one.placements).isdisjoint(other.placements)
+
+
+def _write(home: Home, experiments: list[Experiment]) -> None:
+    write_atomically(home.path / _FILE, _EXPERIMENTS.dump_json(experiments, by_alias=True, indent=2))

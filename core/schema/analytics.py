@@ -1,0 +1,129 @@
+"""What /stats and /experiments take and give."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from polyrec.core.schema.lists import MAX_LAMBDA, ListOptions
+from polyrec.core.schema.values import Body, Name
+
+MAX_VARIANTS = 8
+MAX_PLACEMENTS = 50
+VARIANT_OPTIONS = ("novelty", "include_seen", "exclude", "filter", "boost", "pin", "max_per")
+
+Dimension = Literal["placement", "strategy", "model_version", "variant"]
+Metric = Literal["click_through", "clicks_per_user", "conversion"]
+Verdict = Literal["control", "too_early", "undecided", "better", "worse", "skewed"]
+
+
+class StatsRow(BaseModel):
+    """One step of time. Of the five labels, only those that `by` names are present."""
+
+    time: datetime = Field(description="The start of the step, in UTC")
+    placement: str | None = None
+    strategy: str | None = None
+    model_version: str | None = None
+    experiment: str | None = None
+    variant: str | None = None
+    requests: int = Field(description="Lists served, previews aside")
+    history: int = Field(description="Lists of this strategy; so are cold_start and popular")
+    cold_start: int
+    popular: int
+    degraded: int
+    clicked_lists: int = Field(description="Lists that led to at least one event")
+    clicks: int = Field(description="Events that these lists led to, of any type but dislike")
+    purchases: int
+    click_through: float | None = Field(description="clicked_lists / requests")
+    latency_p50_ms: float | None
+    latency_p95_ms: float | None
+    latency_p99_ms: float | None
+    distinct_items: int
+    coverage: float | None = Field(description="distinct_items / the items listed now")
+
+
+class StatsReply(BaseModel):
+    model_config = ConfigDict(populate_by_name=True)
+
+    start: datetime = Field(alias="from")
+    end: datetime = Field(alias="to")
+    step_seconds: int
+    by: Dimension | None
+    rows: list[StatsRow] = Field(description="Oldest first; steps without traffic are there too")
+    totals: list[StatsRow] = Field(description="The whole range as one step: a row for each value of `by`")
+
+
+class Variant(Body):
+    """What differs for the users of one variant. A value given in a request wins over it."""
+
+    name: Name
+    weight: float = Field(1, ge=0.001, le=1000, description="Its share of users, relative to the other weights")
+    model_version: Name | None = Field(None, description="Null follows the live model")
+    diversity: float | None = Field(None, alias="lambda", ge=0, le=MAX_LAMBDA)
+    options: dict[str, Any] = Field({}, description=f"Defaults for the body fields {', '.join(VARIANT_OPTIONS)}")
+
+    @field_validator("options")
+    @classmethod
+    def _are_list_defaults(cls, options: dict[str, Any]) -> dict[str, Any]:
+        if not options.keys() <= set(VARIANT_OPTIONS):
+            raise ValueError(f"a variant can set only {', '.join(VARIANT_OPTIONS)}")
+        ListOptions.model_validate(options)
+        return options
+
+
+class NewExperiment(Body):
+    name: Name
+    variants: Annotated[list[Variant], Field(min_length=2, max_length=MAX_VARIANTS)] = Field(
+        description="The first is the control"
+    )
+    placements: list[Name] = Field([], max_length=MAX_PLACEMENTS, description="Empty means every placement")
+    metric: Metric = Field("click_through", description="The metric that decides the verdict")
+
+    @field_validator("variants")
+    @classmethod
+    def _have_distinct_names(cls, variants: list[Variant]) -> list[Variant]:
+        if len({variant.name for variant in variants}) < len(variants):
+            raise ValueError("give each variant a name of its own")
+        return variants
+
+
+class Experiment(NewExperiment):
+    started_at: datetime
+    stopped_at: datetime | None = None
+
+
+class Estimate(BaseModel):
+    """A mean over users. Bounds are of 95% intervals that hold however often they are looked at."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    lift: float | None = Field(None, description="Over the control: 0.2 is 20% more")
+    lift_low: float | None = None
+    lift_high: float | None = None
+
+
+class VariantResult(BaseModel):
+    variant: str
+    users: int
+    share: float | None = Field(description="Of the experiment's users")
+    expected_share: float
+    lists: int
+    metrics: dict[Metric, Estimate]
+    verdict: Verdict = Field(description="Against the control, on the experiment's metric")
+
+
+class SplitCheck(BaseModel):
+    skewed: bool = Field(description="The variants' sizes do not fit their weights, so the results cannot be trusted")
+    p_value: float
+
+
+class ExperimentReport(Experiment):
+    running: bool
+    summary: str = Field(description="The state of the evidence, in a sentence")
+    split: SplitCheck
+    results: list[VariantResult]
+
+
+class ExperimentsReply(BaseModel):
+    experiments: list[ExperimentReport] = Field(description="Newest first")
