@@ -1,0 +1,134 @@
+"""The folder that holds everything of one installation, and safe ways to write in it."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from polyrec.core.errors import PolyrecError
+
+FORMAT = 1
+_MARKER = "home.json"
+
+
+class HomeBusyError(PolyrecError):
+    """Another process or thread holds a lock of this home."""
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+    id: str
+
+    @classmethod
+    def open(cls, path: Path | str) -> "Home":
+        path = Path(path).absolute()
+        if not cls.exists(path):
+            raise PolyrecError(
+                f"{path} is not a polyrec home. Run `polyrec train --events FILE` to make it, or name another with --home."
+            )
+        return cls(path, read_versioned(path / _MARKER, FORMAT)["id"])
+
+    @classmethod
+    def create(cls, path: Path | str) -> "Home":
+        """Opens the home, making it first if it is absent."""
+        home = cls(Path(path).absolute(), uuid.uuid4().hex[:12])
+        if not cls.exists(home.path):
+            if home.path.is_file():
+                raise PolyrecError(f"{home.path} is a file. Name a folder with --home.")
+            with home.lock("create"):
+                for folder in (home.log_dir, home.models_dir, home.impressions_dir):
+                    folder.mkdir(exist_ok=True)
+                if not cls.exists(home.path):
+                    write_atomically(home.path / _MARKER, json.dumps({"format": FORMAT, "id": home.id}).encode())
+        return cls.open(path)
+
+    @staticmethod
+    def exists(path: Path) -> bool:
+        return (path / _MARKER).is_file()
+
+    @property
+    def log_dir(self) -> Path:
+        return self.path / "log"
+
+    @property
+    def models_dir(self) -> Path:
+        return self.path / "models"
+
+    @property
+    def impressions_dir(self) -> Path:
+        return self.path / "impressions"
+
+    @property
+    def locks_dir(self) -> Path:
+        return self.path / "locks"
+
+    @contextmanager
+    def lock(self, name: str, wait: bool = True) -> Iterator[None]:
+        """Excludes other processes and threads, and ends with its process. It is not re-entrant."""
+        lock = FileLock(self.locks_dir / name)
+        try:
+            lock.acquire(blocking=wait)
+        except Timeout:
+            raise HomeBusyError(f"Another polyrec run ({name}) is using {self.path}. Wait for it to end.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def read_versioned(path: Path, known_format: int) -> dict[str, Any]:
+    """A JSON object with a `format` number, which must not be newer than this release knows."""
+    try:
+        content = json.loads(path.read_bytes())
+        found = int(content.pop("format"))
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise PolyrecError(f"{path} is damaged. Restore a backup with `polyrec restore`.") from None
+    if found > known_format:
+        raise PolyrecError(newer_format(str(path), found, known_format))
+    return content
+
+
+def newer_format(what: str, found: int, known: int) -> str:
+    return f"{what} has format {found}, and this polyrec reads formats up to {known}. Upgrade polyrec."
+
+
+def flush_to_disk(path: Path) -> None:
+    """Makes a file's content, or a folder's list of names, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a temporary name to write to, which becomes `path` if the block succeeds."""
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        yield temporary
+        flush_to_disk(temporary)
+        temporary.replace(path)
+        flush_to_disk(path.parent)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(data)
+
+
+def publish_folder(staging: Path, final: Path) -> None:
+    """`final` appears complete or not at all. Both must be on one file system."""
+    for path in (*staging.rglob("*"), staging):
+        flush_to_disk(path)
+    staging.rename(final)
+    flush_to_disk(final.parent)
