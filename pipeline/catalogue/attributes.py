@@ -2,7 +2,8 @@
 
 Each distinct pair of field and value has a code. An item keeps the codes of the values that it has, so a field costs
 nothing for the items that lack it. A snapshot also holds them sorted by field, which is what a filter scans; items
-that changed since are tested one by one.
+that changed since are tested one by one. Codes are never reused, so a value that no item has any longer keeps its
+fifty bytes or so until the next snapshot.
 """
 
 from collections.abc import Iterable, Sequence
@@ -103,7 +104,7 @@ class Attributes:
         return ValueTest(field, wanted)
 
     def between(self, name: str, low: float, high: float) -> ValueTest:
-        return ValueTest(self._fields.row_of(name), _NOTHING_WANTED, low, high)
+        return ValueTest(self._fields.row_of(name), _NOTHING_WANTED, float(low), float(high))
 
     def scan_snapshot(self, test: ValueTest, item_count: int) -> np.ndarray:
         """For each item, whether one of its values passed the test when the snapshot was written."""

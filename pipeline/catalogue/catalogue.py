@@ -1,5 +1,6 @@
 """The catalogue as one worker sees it."""
 
+import functools
 import json
 import operator
 from collections.abc import Iterable, Iterator, Sequence
@@ -48,7 +49,7 @@ class Catalogue:
     def __init__(self, folder: Path | None = None) -> None:
         state = json.loads((folder / _STATE_FILE).read_text()) if folder else {"revision": 0, "imported": False}
         self.revision: int = state["revision"]
-        self._imported: bool = state["imported"]
+        self._imported: bool = bool(state["imported"])
         self._items = KeyedRows(
             folder, "items", category=np.int32, listed_from=np.uint32, listed_until=np.uint32, from_events=np.bool_
         )
@@ -60,6 +61,8 @@ class Catalogue:
         self._searchable = Ragged(folder, "searchable")
         self._filters = FilterCache(self._attributes, self.item_count)
         self.arrays = self._current_arrays()
+        if folder:
+            _load_kernels()
 
     @property
     def item_count(self) -> int:
@@ -191,3 +194,12 @@ class Catalogue:
             products["key"],
             *self._replies.arrays,
         )
+
+
+@functools.cache
+def _load_kernels() -> None:
+    """Runs every kernel once, so that no request waits for Numba to compile or load one."""
+    sample = Catalogue()
+    sample.apply(ItemChanges(1, [b'{"item_id": "a"}'], catalogue_imported=False))
+    sample.matching({"item_id": "a"}, now=0)
+    sample.search("a", limit=1)

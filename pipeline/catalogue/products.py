@@ -13,36 +13,28 @@ from polyrec.pipeline.catalogue.table import KeyedRows
 
 
 @njit(cache=True)
-def _move(
-    rows: np.ndarray,
-    products: np.ndarray,
-    product_of: np.ndarray,
-    next_variant: np.ndarray,
-    first_variant: np.ndarray,
-    last_variant: np.ndarray,
-) -> None:
+def _move(rows: np.ndarray, products: np.ndarray, product_of: np.ndarray, links: tuple[np.ndarray, ...]) -> None:
     """Puts each item at the end of its product's chain, after taking it out of the chain that it was in."""
+    first, last, previous, following = links
     for i in range(len(rows)):
         row, old, new = rows[i], product_of[rows[i]], products[i]
         if old == new:
             continue
         if old >= 0:
-            before, variant = -1, first_variant[old]
-            while variant != row:
-                before, variant = variant, next_variant[variant]
+            before, after = previous[row], following[row]
             if before < 0:
-                first_variant[old] = next_variant[row]
+                first[old] = after
             else:
-                next_variant[before] = next_variant[row]
-            if last_variant[old] == row:
-                last_variant[old] = before
-        if first_variant[new] < 0:
-            first_variant[new] = row
+                following[before] = after
+            if after < 0:
+                last[old] = before
+            else:
+                previous[after] = before
+        if first[new] < 0:
+            first[new], previous[row] = row, -1
         else:
-            next_variant[last_variant[new]] = row
-        last_variant[new] = row
-        product_of[row] = new
-        next_variant[row] = -1
+            following[last[new]], previous[row] = row, last[new]
+        last[new], following[row], product_of[row] = row, -1, new
 
 
 def _product_key(record: Record, item_key: int) -> int:
@@ -56,7 +48,7 @@ class Products:
 
     def __init__(self, folder: Path | None) -> None:
         self.rows = KeyedRows(folder, "products", first_variant=np.int32, last_variant=np.int32)
-        self.variants = Columns(folder, "variants", product_of=np.int32, next_variant=np.int32)
+        self.variants = Columns(folder, "variants", product_of=np.int32, previous=np.int32, next_variant=np.int32)
 
     def put(self, rows: np.ndarray, records: Sequence[Record], item_keys: np.ndarray) -> np.ndarray:
         """Files items under their products. Returns the products that they were in before, -1 for new items."""
@@ -67,7 +59,8 @@ class Products:
         first_variant[known_products : self.rows.count] = -1
         product_of[known_items : self.variants.count] = -1
         before = product_of[rows]
-        _move(rows, products, product_of, self.variants["next_variant"], first_variant, self.rows["last_variant"])
+        links = first_variant, self.rows["last_variant"], self.variants["previous"], self.variants["next_variant"]
+        _move(rows, products, product_of, links)
         return before
 
     def save(self, folder: Path) -> None:

@@ -14,8 +14,9 @@ def _pack(source: np.ndarray, start: np.ndarray, length: np.ndarray, width: int,
     """Copies the pieces end to end and updates `start`. The arrays are bytes, `width` of them to an element."""
     end = 0
     for row in range(len(start)):
+        piece, place = source[start[row] * width :], target[end * width :]
         for i in range(length[row] * width):
-            target[end * width + i] = source[start[row] * width + i]
+            place[i] = piece[i]
         start[row] = end
         end += length[row]
 

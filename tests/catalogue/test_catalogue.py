@@ -1,0 +1,158 @@
+import numpy as np
+import orjson
+import pytest
+
+from polyrec.core.records import FROM_EVENTS, ItemChanges, key_of
+from polyrec.core.schema.lists import ListOptions
+from polyrec.pipeline.catalogue import attributes
+from polyrec.pipeline.catalogue.catalogue import Catalogue
+from polyrec.pipeline.catalogue.filters import CACHED_FILTERS
+from polyrec.pipeline.catalogue.snapshot import write_snapshot
+from polyrec.pipeline.catalogue.table import find_row
+
+NOW = 1_700_000_000
+SHOP = [
+    {"item_id": "s", "group_id": "shirt", "title": "Linen shirt", "category": "tops|summer", "price": 20},
+    {"item_id": "hat", "title": "Straw hat", "category": "summer", "price": 1},
+    {"item_id": "m", "group_id": "shirt", "title": "Linen shirt", "category": "tops|summer", "price": True},
+]
+
+
+def changes(*records, imported=True):
+    return ItemChanges(1, [orjson.dumps(record) for record in records], imported)
+
+
+def matching(catalogue, rules, now=NOW):
+    return catalogue.matching(ListOptions(filter=rules).filter, now)
+
+
+@pytest.fixture
+def open_with(tmp_path):
+    def opened(*records, imported=True):
+        write_snapshot(tmp_path, changes(*records, imported=imported))
+        return Catalogue(tmp_path)
+
+    return opened
+
+
+def test_rows_follow_the_order_of_the_records(open_with):
+    shop = open_with(*SHOP)
+    arrays = shop.arrays
+    assert (shop.item_count, shop.product_count, shop.category_count) == (3, 2, 2)
+    assert [shop.row_of(item_id) for item_id in ("s", "hat", "m", "shirt")] == [0, 1, 2, -1]
+    assert find_row(arrays.table_keys, arrays.table_rows, np.uint64(key_of("m"))) == 2
+    assert list(shop.records(arrays.first_variant[:2])) == SHOP[:2]
+    assert shop.item_id(arrays.next_variant[0]) == "m"
+
+
+def test_product_keys_do_not_depend_on_rows(open_with):
+    reordered = Catalogue()
+    reordered.apply(changes(*SHOP[1:]))
+    assert reordered.arrays.product_keys[:2].tolist() == open_with(*SHOP).arrays.product_keys[1::-1].tolist()
+
+
+def test_changes_reach_neither_the_files_nor_another_worker(open_with, tmp_path):
+    one, other = open_with(*SHOP), Catalogue(tmp_path)
+    files = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    arrays = one.arrays
+    one.apply(changes({"item_id": "hat", "available": False}, {"item_id": "new"}))
+    assert one.arrays is arrays  # both fitted into the spare room
+    assert (one.arrays.listed_until[1], one.row_of("new")) == (0, 3)
+    assert other.arrays.listed_until[1] > NOW
+    assert other.row_of("new") == -1
+    assert files == {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("records", "products"),
+    [
+        (SHOP, []),
+        ([SHOP[1] | {"available": False, "expires_at": "2020-01-01T00:00:00Z"}], []),
+        ([SHOP[1] | {"price": 2}], [1]),
+        ([{"item_id": "new"}], [2]),
+        ([SHOP[0] | {"group_id": "other"}], [0, 2]),
+        ([SHOP[1] | {"group_id": "shirt"}], [0]),  # the hat's own product has no variants left
+    ],
+)
+def test_apply_names_the_products_whose_content_changed(open_with, records, products):
+    assert open_with(*SHOP).apply(changes(*records)).tolist() == products
+
+
+def test_the_first_imported_catalogue_unlists_items_known_only_from_events(open_with):
+    shop = open_with({"item_id": "a", FROM_EVENTS: True}, imported=False)
+    assert shop.arrays.listed_until[0] > NOW
+    shop.apply(changes(imported=True))
+    assert shop.arrays.listed_until[0] == 0
+
+
+def test_times_beyond_32_bits_do_not_wrap_around(open_with):
+    arrays = open_with({"item_id": "a", "published_at": "0001-01-01", "expires_at": "9999-12-31T00:00:00Z"}).arrays
+    assert arrays.listed_from[0] <= NOW < arrays.listed_until[0]
+
+
+def test_a_reply_shows_titles_and_categories_as_text(open_with):
+    arrays = open_with({"item_id": "a", "title": 1984, "category": ["books", 7]}).arrays
+    assert arrays.json_bytes[: arrays.json_length[0]].tobytes() == b'"item_id":"a","title":"1984","category":"books|7"'
+
+
+def test_a_mask_is_the_same_object_until_something_changes(open_with):
+    shop, recent = open_with(*SHOP), {"published_at": {"gte": "now-1h"}}
+    mask = matching(shop, {"price": 1})
+    shop.apply(changes(*SHOP))
+    assert matching(shop, {"price": 1}, NOW + 1) is mask
+    assert matching(shop, {"price": True}).tolist() == [False, False, True]
+    assert matching(shop, recent) is matching(shop, recent) is not matching(shop, recent, NOW + 1)
+    shop.apply(changes(SHOP[0] | {"price": 1}))
+    assert matching(shop, {"price": 1}).tolist() == [True, True, False]
+    assert mask.tolist() == [False, True, False]
+
+
+def test_only_recently_used_masks_are_kept(open_with):
+    shop = open_with(*SHOP)
+    used, unused = matching(shop, {"category": "tops"}), matching(shop, {"category": "summer"})
+    for price in range(CACHED_FILTERS):
+        matching(shop, {"price": price})
+        assert matching(shop, {"category": "tops"}) is used
+    assert matching(shop, {"category": "summer"}) is not unused
+
+
+def test_a_field_costs_nothing_for_the_items_that_lack_it(open_with, tmp_path):
+    shop = open_with(*({"item_id": str(row), f"../field {row}": row} for row in range(3000)))
+    assert np.flatnonzero(matching(shop, {"../field 12": {"gte": 0}})).tolist() == [12]
+    assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 3000 * 600
+
+
+def test_replaced_text_is_given_back(open_with):
+    shop = open_with(*SHOP)
+    for number in range(300):
+        shop.apply(changes(SHOP[1] | {"title": f"Straw hat {number}"}))
+    assert len(shop.arrays.json_bytes) < 1000
+    assert list(shop.records(range(3))) == [SHOP[0], SHOP[1] | {"title": "Straw hat 299"}, SHOP[2]]
+
+
+@pytest.mark.parametrize(
+    ("text", "limit", "found"),
+    [
+        ("shirt", 9, ["shirt", "SHIRT", "2", "1", "3", "4"]),  # the id, a word, a word's start, inside a word
+        ("shirt", 3, ["shirt", "SHIRT", "2"]),
+        (" SHIRT  lin ", 9, ["1"]),
+        ("strasse", 9, ["a/b c"]),
+        ("a/b c", 9, ["a/b c"]),
+        ("帽", 9, ["5"]),
+        ("shirt nothing", 9, []),
+        (".*", 9, []),
+        (" ", 9, []),
+    ],
+)
+def test_search_puts_the_best_matches_first(open_with, text, limit, found):
+    titles = {"4": "Tshirt", "3": "Shirts", "1": "Linen shirt, blue", "2": "Red shirt", "SHIRT": None}
+    titles |= {"shirt": "Gift card", "a/b c": "Straße", "5": "草帽子"}
+    shop = open_with(*({"item_id": item_id, "title": title, "available": False} for item_id, title in titles.items()))
+    assert [shop.item_id(row) for row in shop.search(text, limit)] == found
+
+
+def test_no_kind_of_bound_makes_a_request_wait_for_a_compilation(open_with):
+    shop = open_with(*SHOP)
+    for bounds in ({"gte": "now-1h"}, {"lte": "now"}, {"gt": 1}):
+        matching(shop, {"price": bounds})
+    assert len(attributes._scan_column.signatures) == len(attributes._first_codes.signatures) == 1
