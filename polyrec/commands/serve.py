@@ -1,5 +1,49 @@
-from polyrec.commands.options import Commands
+"""`polyrec serve`."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from polyrec.commands.options import Commands, add_command
+
+if TYPE_CHECKING:
+    from polyrec.core.settings import Settings
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 def register(commands: Commands) -> None:
-    pass
+    add_server_flags(add_command(commands, "serve", "Serve the promoted model over HTTP", run))
+
+
+def add_server_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument("--port", type=int, help="default: 8000")
+    parser.add_argument("--workers", type=int, metavar="N", help="serving processes, one per core (default: 1)")
+    parser.add_argument(
+        "--guarded",
+        action="store_true",
+        default=None,
+        help="allow an address other than loopback without a key, because something else controls access",
+    )
+    parser.add_argument("--access-log", action="store_true", default=None, help="log a line for each request")
+
+
+def server_settings(args: argparse.Namespace) -> "Settings":
+    from polyrec.core.settings import load_settings
+
+    flags = ("host", "port", "workers", "guarded", "access_log")
+    return load_settings(args.home, **{flag: getattr(args, flag) for flag in flags})
+
+
+def run(args: argparse.Namespace) -> None:
+    run_server(args.home, server_settings(args))
+
+
+def run_server(home_path: Path, settings: "Settings") -> None:
+    """Serves until SIGINT or SIGTERM. Call it before NumPy or Faiss is imported: they read these variables once."""
+    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    from polyrec.service.server import serve
+
+    serve(home_path, settings)

@@ -1,0 +1,65 @@
+"""Puts the routes, the console and the gateway together."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
+
+from polyrec.service.access import Role, allowed_origins, role_needed
+from polyrec.service.analytics.routes import build_router
+from polyrec.service.console.pages import add_pages
+from polyrec.service.direct import direct_routes
+from polyrec.service.errors import ErrorReply
+from polyrec.service.gateway import Gateway
+from polyrec.service.routes import events, insight, items, lists, models, status, users
+from polyrec.service.worker import Worker
+
+ROUTERS = (lists.router, insight.router, events.router, items.router, users.router, models.router, status.router)
+FAILURES: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": ErrorReply, "description": "The request is refused; the message names the remedy"},
+    503: {"model": ErrorReply, "description": "Overload, or the store is down. Retry after `Retry-After` seconds"},
+}
+
+
+class Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Adds the key that each route needs, which the gateway checks."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for path, operations in schema["paths"].items():
+            for method, operation in operations.items():
+                if (role := role_needed(method.upper(), path)) > Role.NONE:
+                    operation |= {"security": [{"key": []}], "x-key": role.name.lower()}
+        return schema
+
+
+def create_app(worker: Worker) -> ASGIApp:
+    api = Api(
+        title="polyrec",
+        version=version("polyrec"),
+        description="Ids travel in the query or the body. Keys are needed only once the server has any.",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        responses=FAILURES,
+        lifespan=lambda _: worker.running(),
+        exception_handlers=dict.fromkeys((Exception, HTTPException, RequestValidationError), _leave_to_gateway),
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for router in (*ROUTERS, build_router(worker.analytics, worker.count_listed_items)):
+        api.include_router(router)
+    add_pages(api)
+    gateway = Gateway(worker, api, direct_routes(ROUTERS))
+    if origins := allowed_origins(worker.settings):
+        return CORSMiddleware(
+            gateway, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["retry-after", "x-request-id"]
+        )
+    return gateway
+
+
+async def _leave_to_gateway(request: Request, error: Exception) -> Response:
+    raise error

@@ -1,0 +1,69 @@
+"""The live catalogue."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+
+from polyrec.core.errors import StoreUnavailableError
+from polyrec.core.records import FROM_EVENTS
+from polyrec.core.schema.batch import Count
+from polyrec.core.schema.values import MAX_ID_LENGTH
+from polyrec.core.schema.writes import Item, ItemsBody, ItemsReply, UpdatedReply, WithdrawnReply
+from polyrec.service.call import ThisCall
+from polyrec.service.errors import RequestError
+from polyrec.service.routes.lists import QueryId
+from polyrec.service.served_model import ServedModel
+
+router = APIRouter(tags=["Items"])
+
+
+@router.put("/items")
+async def put_items(call: ThisCall, body: ItemsBody) -> UpdatedReply:
+    """Creates items, or updates the fields given. Null removes a field."""
+    worker = call.worker
+    await worker.writes.run(lambda: worker.store.put_items([_unmarked(item.changes()) for item in body.items]))
+    # A feed waits for this worker's catalogue, so that it cannot run far ahead of the lists.
+    with suppress(StoreUnavailableError):
+        await worker.current_state(worker.models.loaded.live)
+    return UpdatedReply(updated=len(body.items))
+
+
+@router.get("/items")
+async def get_item(call: ThisCall, item_id: QueryId) -> Item:
+    """An item's record, and whether it is listed now."""
+    worker, model = call.worker, call.worker.models.loaded.live
+    if (record := await worker.reads.run(worker.store.get_item, item_id)) is None:
+        raise _unknown_item()
+    await worker.current_state(model)
+    return _item(model, _unmarked(record), model.catalogue.row_of(item_id))
+
+
+@router.delete("/items")
+async def withdraw_item(call: ThisCall, item_id: QueryId) -> WithdrawnReply:
+    """Takes an item out of every list from the next request on. A PUT with `available` true brings it back."""
+    if not await call.worker.writes.run(call.worker.store.withdraw_item, item_id):
+        raise _unknown_item()
+    return WithdrawnReply(withdrawn=item_id)
+
+
+@router.get("/items/search")
+async def search_items(
+    call: ThisCall, q: Annotated[str, Query(max_length=MAX_ID_LENGTH)] = "", n: Count = 20
+) -> ItemsReply:
+    """Finds items, listed or not, by id or by words of the title. Best first."""
+    model = call.worker.models.loaded.live
+    await call.worker.current_state(model)
+    return ItemsReply(items=[_item(model, model.catalogue.record(row), row) for row in model.catalogue.search(q, n)])
+
+
+def _item(model: ServedModel, record: dict[str, Any], row: int) -> Item:
+    return Item.model_validate(record | {"listed": row >= 0 and bool(model.is_listed(row))})
+
+
+def _unmarked(record: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in record.items() if name != FROM_EVENTS}
+
+
+def _unknown_item() -> RequestError:
+    return RequestError(404, "No item has this item_id. Find it with /items/search, or PUT it.", "item_id")

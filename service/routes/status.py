@@ -1,0 +1,54 @@
+"""The routes that load balancers and Prometheus ask."""
+
+import math
+import time
+from typing import Literal
+
+from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import BaseModel, Field
+
+from polyrec.core.errors import StoreUnavailableError
+from polyrec.service.call import ThisCall
+
+router = APIRouter(tags=["Status"])
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Readiness(BaseModel):
+    status: Literal["ready"] = "ready"
+    model_version: str = Field(description="The version that this worker serves")
+    degraded: bool = Field(description="Whether the store is down")
+
+
+@router.get("/health")
+async def health() -> Health:
+    """The process answers."""
+    return Health()
+
+
+@router.get("/ready")
+async def ready(call: ThisCall) -> Readiness:
+    """The model is warm. A worker stays ready while the store is down, since it still gives lists."""
+    version = call.worker.models.loaded.live.version
+    try:
+        call.worker.store.read([])
+    except StoreUnavailableError:
+        return Readiness(model_version=version, degraded=True)
+    return Readiness(model_version=version, degraded=False)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(call: ThisCall) -> PlainTextResponse:
+    """Prometheus metrics, summed over this server's workers."""
+    worker = call.worker
+    try:
+        archive_lag = worker.upkeep.archive_lag()
+    except StoreUnavailableError:
+        archive_lag = math.nan
+    model_age = time.time() - worker.models.loaded.live.recommender.created_at
+    return PlainTextResponse(worker.metrics.render(model_age, archive_lag), media_type=CONTENT_TYPE_LATEST)

@@ -1,0 +1,69 @@
+"""One loaded model, and the work of keeping its catalogue level with the store."""
+
+import asyncio
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from polyrec.core.errors import StoreUnavailableError
+from polyrec.core.records import ItemChanges
+from polyrec.core.store import Store
+from polyrec.pipeline.recommender import Recommender
+
+CHANGES_PER_SLICE = 500
+PATIENCE_SECONDS = 2.0
+
+
+class ServedModel:
+    def __init__(self, folder: Path, store: Store) -> None:
+        """Takes seconds and may run in a thread. Afterwards only the event loop may use the model."""
+        self.recommender = Recommender(folder)
+        self.catalogue = self.recommender.catalogue
+        self.version: str = self.recommender.version
+        self.version_json = orjson.dumps(self.version)
+        self._store = store
+        self._slice: asyncio.Task[bool] | None = None
+        self._given_up_on = 0
+        with suppress(StoreUnavailableError):
+            while self._apply(self._next_changes()):
+                pass
+
+    def is_listed(self, rows: int | slice) -> np.ndarray:
+        arrays, now = self.catalogue.arrays, int(time.time())
+        return (arrays.listed_from[rows] <= now) & (now < arrays.listed_until[rows])
+
+    async def is_level_with(self, revision: int) -> bool:
+        """Waits for the catalogue to reach this revision. Behind a very large import, only the first callers wait."""
+        if self._given_up_on <= self.catalogue.revision < revision:
+            try:
+                await asyncio.wait_for(self.catch_up(revision), PATIENCE_SECONDS)
+            except TimeoutError:
+                self._given_up_on = revision
+        return self.catalogue.revision >= revision
+
+    async def catch_up(self, revision: int) -> None:
+        """Applies changes in slices, which all callers share, and between which the loop serves other requests."""
+        while self.catalogue.revision < revision:
+            self._slice = self._slice or asyncio.create_task(self._apply_slice())
+            if not await asyncio.shield(self._slice):
+                return
+
+    async def _apply_slice(self) -> bool:
+        try:
+            return self._apply(await asyncio.to_thread(self._next_changes))
+        except StoreUnavailableError:
+            return False
+        finally:
+            self._slice = None
+
+    def _next_changes(self) -> ItemChanges:
+        return self._store.items_since(self.catalogue.revision, CHANGES_PER_SLICE)
+
+    def _apply(self, changes: ItemChanges) -> bool:
+        is_news = changes.revision > self.catalogue.revision
+        if is_news:
+            self.recommender.apply_changes(changes)
+        return is_news

@@ -1,0 +1,105 @@
+"""Checks that a home can be served, takes the port, and runs the workers under uvicorn."""
+
+import errno
+import ipaddress
+import logging
+import signal
+import socket
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from polyrec.core.errors import PolyrecError
+from polyrec.core.home import Home
+from polyrec.core.registry import Registry
+from polyrec.core.settings import Settings
+from polyrec.service.access import configured_keys
+from polyrec.service.logs import LOGGING
+
+log = logging.getLogger(__name__)
+
+DRAIN_SECONDS = 25
+KEEP_ALIVE_SECONDS = 75  # longer than proxies keep theirs, so that they never send on a connection being closed
+WORKER_SILENCE_SECONDS = 60
+THREAD_SWITCH_SECONDS = 0.0005
+
+
+def serve(home_path: Path, settings: Settings) -> None:
+    home = Home.open(home_path)
+    if Registry(home).live() is None:
+        raise PolyrecError(f"{home_path} has no model yet. Run `polyrec train --events FILE`, or try `polyrec demo`.")
+    # Uvicorn raises SIGTERM again once it has drained. Leaving by SystemExit lets the clean-up below run.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with _bind(settings) as listener, tempfile.TemporaryDirectory(prefix="polyrec-metrics-") as metrics_folder:
+        config = uvicorn.Config(
+            partial(_start_worker, home_path, settings, Path(metrics_folder)),
+            factory=True,
+            workers=settings.workers,
+            ws="none",
+            lifespan="on",
+            log_config=LOGGING,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+            timeout_worker_healthcheck=WORKER_SILENCE_SECONDS,
+        )
+        if settings.workers == 1:
+            uvicorn.Server(config).run([listener])
+            return
+        supervisor = Multiprocess(config, [listener])
+        supervisor.run()
+        if any(process.exitcode == STARTUP_FAILURE for process in supervisor.processes):
+            raise PolyrecError("A worker could not start. The log above gives the reason.")
+
+
+def _bind(settings: Settings) -> socket.socket:
+    """Before any model loads, so that a wrong address fails at once. Workers listen on it when they are warm."""
+    try:
+        family, kind, protocol, _, address = min(
+            socket.getaddrinfo(settings.host, settings.port, 0, socket.SOCK_STREAM)
+        )
+        if not (ipaddress.ip_address(address[0]).is_loopback or configured_keys(settings) or settings.guarded):
+            raise PolyrecError(
+                f"On {settings.host}, anyone who reaches this machine could read and change its data. Set "
+                "POLYREC_ADMIN_KEY (and POLYREC_READ_KEY, POLYREC_WRITE_KEY), or pass --guarded if a firewall or "
+                "proxy controls access."
+            )
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise PolyrecError(f"Port {settings.port} is in use. Stop what uses it, or pass another --port.") from None
+        raise PolyrecError(
+            f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. Pass another --host or --port."
+        ) from None
+    return listener
+
+
+def _start_worker(home_path: Path, settings: Settings, metrics_folder: Path) -> ASGIApp:
+    # Imported here, so that a supervisor of several workers loads no numerical library.
+    from polyrec.service.app import create_app
+    from polyrec.service.worker import Worker
+
+    # The loop gives up the interpreter lock several times in a pass, and waits this long for it while a thread works.
+    sys.setswitchinterval(THREAD_SWITCH_SECONDS)
+    try:
+        worker = Worker(Home.open(home_path), settings, metrics_folder)
+    except PolyrecError as error:
+        if settings.workers == 1:
+            raise
+        log.error("%s", error)
+        sys.exit(STARTUP_FAILURE)
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    fields = {"model_version": worker.models.loaded.live.version}
+    log.info("Serving on http://%s:%d", host, settings.port, extra={"fields": fields})
+    return create_app(worker)
