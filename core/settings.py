@@ -50,6 +50,7 @@ class Settings(BaseSettings):
     impressions: bool = True
     impression_days: int = Field(30, ge=1)
     impression_megabytes: int = Field(5000, ge=1)
+    attribution_hours: float = Field(24, gt=0, le=8760)
 
     @field_validator("event_weights")
     @classmethod
