@@ -1,1 +1,1 @@
-"""Reading users' exports into the log."""
+"""Turns users' exports into the staged tables that the log commits. `staging.stage` is the way in."""

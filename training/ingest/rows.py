@@ -1,0 +1,134 @@
+"""Loads all the files of one table into DuckDB as text, so that each column can be judged as a whole."""
+
+from dataclasses import dataclass, field
+
+import duckdb
+
+from polyrec.core.errors import PolyrecError
+from polyrec.core.schema.values import MAX_ATTRIBUTES
+from polyrec.training.ingest import shopify
+from polyrec.training.ingest.formats.files import list_files, open_source
+from polyrec.training.ingest.layout import Layout, complete_layout, visible_columns
+from polyrec.training.ingest.names import REQUIRED
+from polyrec.training.ingest.options import ImportOptions
+from polyrec.training.ingest.sql import fetch_row, identifier, literal
+
+LINE_BITS = 40  # a row's position is its file's number, then its line
+
+
+@dataclass
+class Rows:
+    """A table of `position`, `problem` and one text column per field, and what was learnt in reading it."""
+
+    connection: duckdb.DuckDBPyConnection
+    table: str
+    options: ImportOptions
+    files: list[str] = field(default_factory=list)
+    fields: list[str] = field(default_factory=list)
+    origins: dict[str, dict[str, None]] = field(default_factory=dict)  # field -> its columns' names, in order
+    unused: dict[str, None] = field(default_factory=dict)
+    separators: set[str | None] = field(default_factory=set)
+    readings: dict[str, str] = field(default_factory=dict)  # field -> how its values were understood
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return f"{self.table}_text"
+
+    @property
+    def judged(self) -> str:
+        """The table that `judge_rows` makes."""
+        return f"{self.table}_judged"
+
+    @property
+    def file_number(self) -> str:
+        return f"position >> {LINE_BITS}"
+
+    def count(self) -> int:
+        return fetch_row(self.connection, f"SELECT count(*) FROM {self.name}")[0]
+
+    def column(self, name: str) -> str:
+        """SQL for a field that the files may lack."""
+        return identifier(name) if name in self.fields else "NULL::VARCHAR"
+
+    def attributes(self, prefix: str) -> list[str]:
+        return sorted(name for name in self.fields if name.startswith(prefix))
+
+    def place(self, position: int) -> str:
+        return f"{self.files[position >> LINE_BITS]}, line {position % (1 << LINE_BITS)}"
+
+    def example(self, name: str, condition: str) -> str:
+        """The first cell of a field that meets a condition, for a message."""
+        position, value = fetch_row(
+            self.connection,
+            f"SELECT min(position), arg_min({identifier(name)}, position) FROM {self.name} WHERE {condition}",
+        )
+        return f"{self.place(position)}: {value[:60]!r} in column {', '.join(self.origins.get(name, [name]))}"
+
+
+def load_rows(connection: duckdb.DuckDBPyConnection, table: str, options: ImportOptions) -> Rows:
+    rows = Rows(connection, table, options)
+    connection.execute(f"CREATE TABLE {rows.name} (position BIGINT, problem VARCHAR)")
+    paths = list_files(options.paths[table])
+    from_shopify = False
+    for path in paths:
+        source = open_source(connection, path, table, options)
+        if not any(column.strip() for column in source.columns):
+            rows.notes.append(f"{path} is empty")
+            continue
+        layout, columns = Layout(source), visible_columns(source, options)
+        layout.shopify = shopify.claim_columns(layout, columns, table)
+        from_shopify |= layout.shopify
+        complete_layout(layout, table, options)
+        _describe(rows, layout)
+        _append(rows, layout)
+    connection.execute("DROP TABLE IF EXISTS json_lines")
+    if not rows.count():
+        names = ", ".join(map(str, options.paths[table]))
+        raise PolyrecError(f"{names} is empty: it has no rows of {table}. Export it again, or leave out --{table}.")
+    if from_shopify and table == "events":
+        shopify.complete_orders(connection, rows.name, rows.fields)
+    elif from_shopify:
+        rows.fields = shopify.complete_products(connection, rows.name, rows.fields)
+    return rows
+
+
+def _describe(rows: Rows, layout: Layout) -> None:
+    source = layout.source
+    rows.files.append(source.name)
+    rows.separators.add(source.separator)
+    rows.unused |= dict.fromkeys(source.columns[place].strip() for place in layout.unused())
+    for name, places in sorted(layout.origins.items(), key=lambda origin: origin[1]):
+        rows.origins.setdefault(name, {}).update(dict.fromkeys(source.columns[place].strip() for place in places))
+    if len(rows.origins) > MAX_ATTRIBUTES:
+        raise PolyrecError(f"{source.name} has more than {MAX_ATTRIBUTES} columns to import. Export fewer.")
+
+
+def _append(rows: Rows, layout: Layout) -> None:
+    """Empty rows, and the headers inside files that were joined end to end, are not data."""
+    connection, source = rows.connection, layout.source
+    for name in layout.fields:
+        if name not in rows.fields:
+            connection.execute(f"ALTER TABLE {rows.name} ADD COLUMN {identifier(name)} VARCHAR")
+            rows.fields.append(name)
+    selected = ", ".join(f"{expression} AS {identifier(name)}" for name, expression in layout.fields.items())
+    id_role = REQUIRED[rows.table]
+    id_header = literal(source.columns[layout.origins[id_role][0]].strip())
+    others = [name for name in layout.fields if name != id_role]
+    repeated_header = f"{id_role} = {id_header}" + "".join(
+        f" AND {identifier(name)} = {literal(source.columns[layout.origins[name][0]].strip())}" for name in others[:1]
+    )
+    for chunk in source.chunks:
+        try:
+            relation = connection.sql(chunk) if isinstance(chunk, str) else connection.from_arrow(chunk)
+            relation.query(
+                "chunk",
+                f"""INSERT INTO {rows.name} BY NAME FROM (
+                    SELECT {(len(rows.files) - 1) << LINE_BITS} + line AS position, {source.problem} AS problem,
+                        {selected} FROM chunk
+                ) WHERE coalesce(problem, {", ".join(map(identifier, layout.fields))}) IS NOT NULL
+                AND ({repeated_header}) IS NOT true""",
+            )
+        except duckdb.InvalidInputException:
+            raise PolyrecError(f"{source.name} is damaged. Export or copy it again.") from None
+    connection.execute("DROP VIEW IF EXISTS chunk")

@@ -1,0 +1,34 @@
+"""Small helpers for writing DuckDB statements."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("\0", "").replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def one_of(expression: str, words: Iterable[str]) -> str:
+    return f"{expression} IN ({', '.join(map(literal, words))})"
+
+
+def first_that_holds(conditions: Mapping[str, str]) -> str:
+    """The key of the first true condition, else NULL."""
+    branches = " ".join(f"WHEN {condition} THEN {literal(key)}" for key, condition in conditions.items())
+    return f"CASE {branches} END" if branches else "NULL::VARCHAR"
+
+
+def json_object(fields: Mapping[str, str]) -> str:
+    """Without the fields that are NULL."""
+    pairs = ", ".join(f"{literal(name)}, {value}" for name, value in fields.items())
+    return f"json_merge_patch('{{}}', json_object({pairs}))"
+
+
+def fetch_row(connection: DuckDBPyConnection, query: str) -> tuple[Any, ...]:
+    return connection.execute(query).fetchall()[0]

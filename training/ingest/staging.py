@@ -1,0 +1,98 @@
+"""Reads the named files into the tables staged_events, staged_items and staged_users. Nothing touches the home."""
+
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from polyrec.core.errors import PolyrecError
+from polyrec.training.ingest.cells import define_cell_macros
+from polyrec.training.ingest.events import stage_events
+from polyrec.training.ingest.names import squeezed
+from polyrec.training.ingest.options import COLUMN_FLAGS, TABLES, ImportOptions
+from polyrec.training.ingest.records import stage_items, stage_users
+from polyrec.training.ingest.rows import Rows, load_rows
+from polyrec.training.ingest.skipped import Skipped, count_skipped, save_in_temporary_file, skipped_csv
+from polyrec.training.ingest.sql import literal
+from polyrec.training.ingest.summary import describe_skipped, describe_table
+
+MEMORY_LIMIT = "1GB"  # beyond it DuckDB works from a temporary folder
+
+
+@dataclass
+class Staged:
+    connection: duckdb.DuckDBPyConnection
+    summary: str
+    skipped_rows: bytes | None  # a CSV file
+
+
+@contextmanager
+def stage(options: ImportOptions, known_types: Collection[str]) -> Iterator[Staged]:
+    with tempfile.TemporaryDirectory(prefix="polyrec-import-") as scratch, _connect(Path(scratch)) as connection:
+        _set_time_zone(connection, options.time_zone)
+        define_cell_macros(connection)
+        tables = {table: load_rows(connection, table, options) for table in TABLES if options.paths.get(table)}
+        _check_named_columns(list(tables.values()), options)
+        events = tables.get("events")
+        if events:
+            stage_events(events)
+        stage_items(tables.get("items"), events)
+        stage_users(tables.get("users"), events)
+
+        skipped = {table: count_skipped(rows) for table, rows in tables.items()}
+        saved = (
+            skipped_csv([rows for table, rows in tables.items() if skipped[table]]) if any(skipped.values()) else None
+        )
+        for table, rows in tables.items():
+            _check_skipped_share(rows, skipped[table], saved or b"")
+        summary = "\n".join(describe_table(rows, skipped[table], known_types) for table, rows in tables.items())
+        for rows in tables.values():
+            connection.execute(f"DROP TABLE {rows.name}; DROP TABLE {rows.judged}")
+        _set_time_zone(connection, "UTC")
+        yield Staged(connection, summary, saved)
+
+
+def _connect(scratch: Path) -> duckdb.DuckDBPyConnection:
+    config = {"memory_limit": MEMORY_LIMIT, "temp_directory": str(scratch), "autoinstall_known_extensions": False}
+    return duckdb.connect(config=config)
+
+
+def _set_time_zone(connection: duckdb.DuckDBPyConnection, name: str) -> None:
+    try:
+        # The machine's locale may choose another calendar.
+        connection.execute(f"SET Calendar = 'gregorian'; SET TimeZone = {literal(name)}")
+    except duckdb.Error:
+        raise PolyrecError(f"--time-zone {name} is unknown. Give a name such as UTC or Europe/Berlin.") from None
+
+
+def _check_named_columns(tables: list[Rows], options: ImportOptions) -> None:
+    """A misspelt name in a flag would otherwise be passed over in silence."""
+    used = {squeezed(column) for rows in tables for columns in rows.origins.values() for column in columns}
+    flags = {COLUMN_FLAGS[role]: names for role, names in options.columns.items()} | {
+        "--item-attributes": options.item_attributes,
+        "--user-attributes": options.user_attributes,
+        "--context-columns": options.context,
+        "--category-flags": options.category_flags,
+    }
+    for flag, names in flags.items():
+        for name in names:
+            if squeezed(name) not in used:
+                free = ", ".join(repr(column) for rows in tables for column in rows.unused) or "none"
+                raise PolyrecError(
+                    f"{flag} names {name!r}, but no file has such a column for it. Unused columns: {free}."
+                )
+
+
+def _check_skipped_share(rows: Rows, skipped: list[Skipped], saved: bytes) -> None:
+    """One row is always forgiven, so that a line of totals does not fail a short table."""
+    count, total, percent = sum(group.count for group in skipped), rows.count(), rows.options.max_skipped
+    if count == total or count > max(total * percent / 100, 1 if percent else 0):
+        reasons = "".join(f"\n  {describe_skipped(rows, group)}" for group in skipped)
+        raise PolyrecError(
+            f"{count:,} of {total:,} rows of {rows.table} in {rows.files[0]} cannot be used, which is more than "
+            f"{percent:g}%, so nothing was imported. Correct them (see {save_in_temporary_file(saved)}), "
+            f"or allow more with --max-skipped PERCENT.{reasons}"
+        )
