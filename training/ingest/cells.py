@@ -8,6 +8,7 @@ from polyrec.core.schema.values import MAX_ID_LENGTH
 from polyrec.training.ingest.rows import Rows
 from polyrec.training.ingest.sql import fetch_row, one_of
 
+BLANK = r"[\s\pZ\x{feff}]"
 YES = "1 1.0 true t yes y on x ja oui si sí wahr vrai available instock active enabled published continue notify"
 YES_SOON = "preorder backorder onbackorder limitedavailability"
 NO = "0 0.0 false f no n off nein non falsch faux unavailable notavailable outofstock soldout deny"
@@ -20,7 +21,9 @@ def define_cell_macros(connection: DuckDBPyConnection) -> None:
     word = "regexp_replace(lower(text), '[ _-]', '', 'g')"
     connection.execute(
         f"""
-        CREATE MACRO cell_text(cell) AS nullif(nullif(trim(cell, e' \\t\\n\\r\u00a0\u3000\ufeff'), ''), '\\N');
+        CREATE MACRO cell_text(cell) AS CASE
+            WHEN unicode(cell) BETWEEN 33 AND 126 AND unicode(cell[-1]) BETWEEN 33 AND 126 AND cell <> '\\N' THEN cell
+            WHEN cell <> '\\N' THEN nullif(regexp_replace(cell, '^{BLANK}+|{BLANK}+$', '', 'g'), '') END;
         CREATE MACRO is_placeholder(text) AS {one_of("lower(text)", PLACEHOLDERS.split())};
         CREATE MACRO is_withdrawn(text) AS {one_of(word, [*WITHDRAWN.split(), "soldout", "outofstock", "unavailable"])};
         CREATE MACRO json_number(number) AS regexp_replace(number::VARCHAR, '\\.0$', '')::JSON;

@@ -9,7 +9,7 @@ from polyrec.training.ingest.cells import id_column, id_problems
 from polyrec.training.ingest.layout import CONTEXT
 from polyrec.training.ingest.rows import Rows
 from polyrec.training.ingest.skipped import judge_rows
-from polyrec.training.ingest.sql import fetch_row, json_object, literal
+from polyrec.training.ingest.sql import fetch_row, json_object, literal, without_nulls
 from polyrec.training.ingest.times import time_column, unreadable_time
 
 IDS = ("user_id", "item_id", "session_id", "order_id", "event_id")
@@ -37,9 +37,9 @@ def stage_events(rows: Rows) -> None:
     context = typed_attributes(rows, CONTEXT)
     rows.connection.execute(
         f"""CREATE VIEW usable_events AS
-        SELECT position, {", ".join(f"{name}_value AS {name}" for name in IDS)},
+        SELECT file, position, {", ".join(f"{name}_value AS {name}" for name in IDS)},
             timestamp_value AS timestamp_ms, type_value AS type,
-            {f"nullif({json_object(context)}::VARCHAR, '{{}}')" if context else "NULL::VARCHAR"} AS context
+            {f"nullif({without_nulls(json_object(context))}::VARCHAR, '{{}}')" if context else "NULL::VARCHAR"} AS context
         FROM {rows.judged} WHERE reason IS NULL AND (quantity_value <= 0) IS NOT true"""
     )
     _identify(rows)
@@ -53,7 +53,7 @@ def stage_events(rows: Rows) -> None:
 
 def _identify(rows: Rows) -> None:
     """Rows that are equal in all else are told apart by their occurrence number in their file."""
-    same_row = f"{rows.file_number}, {OWNER_SQL}, item_id, type, timestamp_ms"
+    same_row = f"file, {OWNER_SQL}, item_id, type, timestamp_ms"
     # Numbering every row would sort the whole table, so only rows whose hashes collide are numbered.
     rows.connection.execute(
         f"""CREATE TABLE later_occurrences AS

@@ -1,4 +1,7 @@
-"""Item and user records, from their own tables and from the columns of a wide table of events."""
+"""Item and user records, from their own tables and from the columns of a wide table of events.
+
+Records are patches: an empty cell in a table of its own is a null, which removes what an earlier import said.
+"""
 
 from collections.abc import Callable
 
@@ -9,7 +12,7 @@ from polyrec.training.ingest.layout import ITEM, USER
 from polyrec.training.ingest.names import ROLES
 from polyrec.training.ingest.rows import Rows
 from polyrec.training.ingest.skipped import judge_rows
-from polyrec.training.ingest.sql import fetch_row, identifier, json_object
+from polyrec.training.ingest.sql import fetch_row, identifier, json_object, without_nulls
 from polyrec.training.ingest.times import time_column, unreadable_time
 
 ITEM_TIMES = ("published_at", "expires_at")
@@ -51,7 +54,8 @@ def _stage(rows: Rows | None, sources: list[str], table: str, key: str, column: 
         return
     query = sources[0]
     if len(sources) > 1:
-        query = f"""SELECT id, json_merge_patch(coalesce(wide.value, '{{}}'), coalesce(own.value, '{{}}')) AS value,
+        own, wide = "coalesce(own.value, '{}')", "coalesce(wide.value, '{}')"
+        query = f"""SELECT id, json_merge_patch({own}, {wide}, {without_nulls(own)}) AS value,
             coalesce(own.position, wide.position) AS position
             FROM ({sources[0]}) AS own {"LEFT" if key == "item_id" else "FULL"} JOIN ({sources[1]}) AS wide USING (id)"""
     rows.connection.execute(
@@ -74,7 +78,7 @@ def _last_values(events: Rows, key: str, fields: list[str], describe: Callable[[
     latest = "".join(
         f", arg_max({name}, (coalesce(timestamp_value, 0), position)) AS {name}" for name in map(identifier, fields)
     )
-    return f"""SELECT {key}_value AS id, {describe(events)} AS value, position FROM (
+    return f"""SELECT {key}_value AS id, {without_nulls(describe(events))} AS value, position FROM (
         SELECT {key}_value, min(position) AS position {latest} FROM {events.judged}
         WHERE reason IS NULL AND {key}_value IS NOT NULL GROUP BY {key}_value)"""
 

@@ -1,5 +1,6 @@
 """Loads all the files of one table into DuckDB as text, so that each column can be judged as a whole."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 
 import duckdb
@@ -9,21 +10,19 @@ from polyrec.core.schema.values import MAX_ATTRIBUTES
 from polyrec.training.ingest import shopify
 from polyrec.training.ingest.formats.files import list_files, open_source
 from polyrec.training.ingest.layout import Layout, complete_layout, visible_columns
-from polyrec.training.ingest.names import REQUIRED
 from polyrec.training.ingest.options import ImportOptions
 from polyrec.training.ingest.sql import fetch_row, identifier, literal
-
-LINE_BITS = 40  # a row's position is its file's number, then its line
 
 
 @dataclass
 class Rows:
-    """A table of `position`, `problem` and one text column per field, and what was learnt in reading it."""
+    """A table of `file`, `position`, `problem` and one text column per field, and what was learnt in reading it."""
 
     connection: duckdb.DuckDBPyConnection
     table: str
     options: ImportOptions
     files: list[str] = field(default_factory=list)
+    offsets: list[int] = field(default_factory=list)  # per file; a row's position is this plus its line
     fields: list[str] = field(default_factory=list)
     origins: dict[str, dict[str, None]] = field(default_factory=dict)  # field -> its columns' names, in order
     unused: dict[str, None] = field(default_factory=dict)
@@ -40,10 +39,6 @@ class Rows:
         """The table that `judge_rows` makes."""
         return f"{self.table}_judged"
 
-    @property
-    def file_number(self) -> str:
-        return f"position >> {LINE_BITS}"
-
     def count(self) -> int:
         return fetch_row(self.connection, f"SELECT count(*) FROM {self.name}")[0]
 
@@ -54,8 +49,12 @@ class Rows:
     def attributes(self, prefix: str) -> list[str]:
         return sorted(name for name in self.fields if name.startswith(prefix))
 
+    def file_and_line(self, position: int) -> tuple[str, int]:
+        number = bisect_left(self.offsets, position) - 1
+        return self.files[number], position - self.offsets[number]
+
     def place(self, position: int) -> str:
-        return f"{self.files[position >> LINE_BITS]}, line {position % (1 << LINE_BITS)}"
+        return "{}, line {}".format(*self.file_and_line(position))
 
     def example(self, name: str, condition: str) -> str:
         """The first cell of a field that meets a condition, for a message."""
@@ -68,7 +67,7 @@ class Rows:
 
 def load_rows(connection: duckdb.DuckDBPyConnection, table: str, options: ImportOptions) -> Rows:
     rows = Rows(connection, table, options)
-    connection.execute(f"CREATE TABLE {rows.name} (position BIGINT, problem VARCHAR)")
+    connection.execute(f"CREATE TABLE {rows.name} (file INT, position BIGINT, problem VARCHAR)")
     paths = list_files(options.paths[table])
     from_shopify = False
     for path in paths:
@@ -82,6 +81,7 @@ def load_rows(connection: duckdb.DuckDBPyConnection, table: str, options: Import
         complete_layout(layout, table, options)
         _describe(rows, layout)
         _append(rows, layout)
+        _drop_fillers(rows, layout)
     connection.execute("DROP TABLE IF EXISTS json_lines")
     if not rows.count():
         names = ", ".join(map(str, options.paths[table]))
@@ -96,6 +96,7 @@ def load_rows(connection: duckdb.DuckDBPyConnection, table: str, options: Import
 def _describe(rows: Rows, layout: Layout) -> None:
     source = layout.source
     rows.files.append(source.name)
+    rows.offsets.append(fetch_row(rows.connection, f"SELECT coalesce(max(position), 0) FROM {rows.name}")[0])
     rows.separators.add(source.separator)
     rows.unused |= dict.fromkeys(source.columns[place].strip() for place in layout.unused())
     for name, places in sorted(layout.origins.items(), key=lambda origin: origin[1]):
@@ -105,30 +106,33 @@ def _describe(rows: Rows, layout: Layout) -> None:
 
 
 def _append(rows: Rows, layout: Layout) -> None:
-    """Empty rows, and the headers inside files that were joined end to end, are not data."""
     connection, source = rows.connection, layout.source
     for name in layout.fields:
         if name not in rows.fields:
             connection.execute(f"ALTER TABLE {rows.name} ADD COLUMN {identifier(name)} VARCHAR")
             rows.fields.append(name)
     selected = ", ".join(f"{expression} AS {identifier(name)}" for name, expression in layout.fields.items())
-    id_role = REQUIRED[rows.table]
-    id_header = literal(source.columns[layout.origins[id_role][0]].strip())
-    others = [name for name in layout.fields if name != id_role]
-    repeated_header = f"{id_role} = {id_header}" + "".join(
-        f" AND {identifier(name)} = {literal(source.columns[layout.origins[name][0]].strip())}" for name in others[:1]
-    )
     for chunk in source.chunks:
         try:
             relation = connection.sql(chunk) if isinstance(chunk, str) else connection.from_arrow(chunk)
             relation.query(
                 "chunk",
-                f"""INSERT INTO {rows.name} BY NAME FROM (
-                    SELECT {(len(rows.files) - 1) << LINE_BITS} + line AS position, {source.problem} AS problem,
-                        {selected} FROM chunk
-                ) WHERE coalesce(problem, {", ".join(map(identifier, layout.fields))}) IS NOT NULL
-                AND ({repeated_header}) IS NOT true""",
+                f"""INSERT INTO {rows.name} BY NAME SELECT {len(rows.files)} AS file,
+                {rows.offsets[-1]} + line AS position, {source.problem} AS problem, {selected} FROM chunk""",
             )
-        except duckdb.InvalidInputException:
-            raise PolyrecError(f"{source.name} is damaged. Export or copy it again.") from None
+        except (duckdb.InvalidInputException, duckdb.IOException) as error:
+            raise PolyrecError(
+                f"{source.name} could not be read to its end. If the disk is not full, export or copy it again."
+            ) from error
     connection.execute("DROP VIEW IF EXISTS chunk")
+
+
+def _drop_fillers(rows: Rows, layout: Layout) -> None:
+    """Empty rows, and the headers inside files that were joined end to end, are not data."""
+    names = list(map(identifier, layout.fields))
+    headers = [literal(layout.source.columns[places[0]].strip()) for places in layout.origins.values()]
+    is_header = " AND ".join(f"{name} = {header}" for name, header in zip(names[:2], headers, strict=False))
+    rows.connection.execute(
+        f"""DELETE FROM {rows.name} WHERE position > {rows.offsets[-1]}
+        AND (coalesce(problem, {", ".join(names)}) IS NULL OR ({is_header}))"""
+    )

@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from polyrec.training.ingest.rows import LINE_BITS, Rows
+from polyrec.training.ingest.rows import Rows
 from polyrec.training.ingest.sql import fetch_row, first_that_holds, identifier
 
 EXAMPLES = 5
@@ -59,8 +59,8 @@ def skipped_csv(tables: list[Rows]) -> bytes:
             ORDER BY position LIMIT {MAX_SAVED_ROWS}"""
         )
         for position, *rest in found.fetchall():
-            file, line = divmod(position, 1 << LINE_BITS)
-            writer.writerow([_as_text(rows.files[file]), line, *map(_as_text, rest)])
+            file, line = rows.file_and_line(position)
+            writer.writerow([_as_text(file), line, *map(_as_text, rest)])
     return text.getvalue().encode("utf-8-sig", "replace")
 
 

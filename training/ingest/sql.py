@@ -25,9 +25,12 @@ def first_that_holds(conditions: Mapping[str, str]) -> str:
 
 
 def json_object(fields: Mapping[str, str]) -> str:
-    """Without the fields that are NULL."""
     pairs = ", ".join(f"{literal(name)}, {value}" for name, value in fields.items())
-    return f"json_merge_patch('{{}}', json_object({pairs}))"
+    return f"json_object({pairs})"
+
+
+def without_nulls(json: str) -> str:
+    return f"json_merge_patch('{{}}', {json})"
 
 
 def fetch_row(connection: DuckDBPyConnection, query: str) -> tuple[Any, ...]:

@@ -1,14 +1,13 @@
 """Reads the named files into the tables staged_events, staged_items and staged_users. Nothing touches the home."""
 
-import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import duckdb
 
 from polyrec.core.errors import PolyrecError
+from polyrec.core.log.reading import connect
 from polyrec.training.ingest.cells import define_cell_macros
 from polyrec.training.ingest.events import stage_events
 from polyrec.training.ingest.names import squeezed
@@ -31,7 +30,8 @@ class Staged:
 
 @contextmanager
 def stage(options: ImportOptions, known_types: Collection[str]) -> Iterator[Staged]:
-    with tempfile.TemporaryDirectory(prefix="polyrec-import-") as scratch, _connect(Path(scratch)) as connection:
+    with connect() as connection:
+        connection.execute(f"SET memory_limit = '{MEMORY_LIMIT}'")
         _set_time_zone(connection, options.time_zone)
         define_cell_macros(connection)
         tables = {table: load_rows(connection, table, options) for table in TABLES if options.paths.get(table)}
@@ -53,11 +53,6 @@ def stage(options: ImportOptions, known_types: Collection[str]) -> Iterator[Stag
             connection.execute(f"DROP TABLE {rows.name}; DROP TABLE {rows.judged}")
         _set_time_zone(connection, "UTC")
         yield Staged(connection, summary, saved)
-
-
-def _connect(scratch: Path) -> duckdb.DuckDBPyConnection:
-    config = {"memory_limit": MEMORY_LIMIT, "temp_directory": str(scratch), "autoinstall_known_extensions": False}
-    return duckdb.connect(config=config)
 
 
 def _set_time_zone(connection: duckdb.DuckDBPyConnection, name: str) -> None:
