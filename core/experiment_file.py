@@ -1,5 +1,6 @@
 """The home's experiments.json: every experiment that was started, oldest first."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from pydantic import TypeAdapter, ValidationError
@@ -16,6 +17,10 @@ _EXPERIMENTS = TypeAdapter(list[Experiment])
 class ExperimentConflictError(PolyrecError):
     """The name or a placement is taken."""
 
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(message)
+        self.field = field
+
 
 class UnknownExperimentError(PolyrecError):
     """No experiment has this name."""
@@ -31,10 +36,17 @@ def read_experiments(home: Home) -> list[Experiment]:
         raise PolyrecError(f"{_FILE} in the home is damaged. Restore it from a backup, or remove it.") from None
 
 
+def running_experiments(home: Home) -> list[Experiment]:
+    return [experiment for experiment in read_experiments(home) if not experiment.stopped_at]
+
+
+def versions_of(experiments: Iterable[NewExperiment]) -> set[str]:
+    return {variant.model_version for one in experiments for variant in one.variants if variant.model_version}
+
+
 def versions_in_use(home: Home) -> set[str]:
     """The model versions that running experiments name."""
-    running = (experiment for experiment in read_experiments(home) if not experiment.stopped_at)
-    return {variant.model_version for experiment in running for variant in experiment.variants if variant.model_version}
+    return versions_of(running_experiments(home))
 
 
 def start_experiment(home: Home, new: NewExperiment) -> Experiment:
@@ -42,10 +54,13 @@ def start_experiment(home: Home, new: NewExperiment) -> Experiment:
         experiments = read_experiments(home)
         for other in experiments:
             if other.name == new.name:
-                raise ExperimentConflictError(f"An experiment named {new.name!r} exists already. Choose another name.")
+                raise ExperimentConflictError(
+                    "name", f"An experiment named {new.name!r} exists already. Choose another name."
+                )
             if not other.stopped_at and _share_a_placement(new, other):
                 raise ExperimentConflictError(
-                    f"Experiment {other.name!r} is running on the same placements. Stop it, or name other placements."
+                    "placements",
+                    f"Experiment {other.name!r} is running on the same placements. Stop it, or name other placements.",
                 )
         started = Experiment(**dict(new), started_at=datetime.now(UTC))
         _write(home, [*experiments, started])

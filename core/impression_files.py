@@ -1,0 +1,145 @@
+"""The files that hold served lists, one row a list.
+
+Workers add files to incoming/ with no lock. Everything else happens under LOCK: the roll-up counts those files and
+joins them into kept/, where clicks are looked up. The files are uncompressed Arrow, so a scan maps only the column
+that it needs, and an erasure overwrites only a few bytes.
+"""
+
+import os
+import re
+import uuid
+from collections.abc import Iterable
+from hashlib import blake2b
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+import pyarrow as pa
+
+from polyrec.core.home import Home, write_atomically
+
+LOCK = "impressions"
+INCOMING = "incoming"
+KEPT = "kept"
+
+SCHEMA = pa.schema(
+    {
+        "time": pa.int64(),  # milliseconds
+        "user": pa.uint64(),  # a fingerprint; 0 if anonymous or erased
+        "request": pa.uint64(),  # likewise
+        "seconds": pa.float32(),
+        "label": pa.dictionary(pa.int32(), pa.binary()),
+        "items": pa.list_(pa.uint32()),  # the low half of each key_of(item_id)
+    }
+)
+
+_NAME = re.compile(r"(\d+)-(\d+)-\w+\.arrow")
+_NOBODY = bytes(8)
+_SIEVE_BITS = 22
+
+
+class Label(NamedTuple):
+    """What many lists have in common."""
+
+    placement: str
+    model_version: str
+    strategy: str
+    degraded: bool
+    experiment: str | None = None
+    variant: str | None = None
+    arm: str | None = None  # tells a variant from all others, even if its names are used again
+
+    def encode(self) -> bytes:
+        return orjson.dumps(tuple(self))
+
+
+class ListFile(NamedTuple):
+    first: int  # the times of its oldest and newest lists
+    last: int
+    size: int
+    path: Path
+
+
+class KeySet:
+    """Finds a few fingerprints among millions, at about the speed of reading them."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        self._keys = np.unique(keys[keys != 0])
+        self._sieve = np.zeros(1 << _SIEVE_BITS, bool)
+        self._sieve[self._slots(self._keys)] = True
+
+    def rows_in(self, column: np.ndarray) -> np.ndarray:
+        rows = np.flatnonzero(self._sieve.take(self._slots(column)))
+        places = np.searchsorted(self._keys, column[rows]).clip(max=len(self._keys) - 1)
+        return rows[self._keys[places] == column[rows]]
+
+    @staticmethod
+    def _slots(keys: np.ndarray) -> np.ndarray:
+        return keys.view(np.int64) & ((1 << _SIEVE_BITS) - 1)
+
+
+def fingerprints(ids: Iterable[str | None]) -> np.ndarray:
+    """A 64-bit hash of each id, and 0 for a missing one. No id is stored as it is."""
+    return np.frombuffer(b"".join([blake2b(id_.encode()).digest()[:8] if id_ else _NOBODY for id_ in ids]), np.uint64)
+
+
+def labels_of(lists: pa.Table) -> tuple[np.ndarray, list[Label]]:
+    """Each row's index into the labels, and the labels."""
+    encoded = lists["label"].chunk(0)
+    return encoded.indices.to_numpy(), [Label(*orjson.loads(label)) for label in encoded.dictionary.to_pylist()]
+
+
+def joined(tables: Iterable[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables).unify_dictionaries().combine_chunks()
+
+
+def list_files(home: Home, folder: str) -> list[ListFile]:
+    """Oldest first."""
+    files, parent = [], home.impressions_dir / folder
+    for name in os.listdir(parent) if parent.exists() else ():
+        if times := _NAME.fullmatch(name):
+            path = parent / name
+            files.append(ListFile(int(times[1]), int(times[2]), path.stat().st_size, path))
+    return sorted(files)
+
+
+def write_lists(home: Home, folder: str, lists: pa.Table) -> None:
+    times = lists["time"].to_numpy()
+    path = home.impressions_dir / folder / f"{times.min()}-{times.max()}-{uuid.uuid4().hex}.arrow"
+    contents = pa.BufferOutputStream()
+    with pa.ipc.new_file(contents, SCHEMA) as writer:
+        writer.write_table(lists)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, contents.getvalue())
+
+
+def read_lists(path: Path) -> pa.Table:
+    return _parse(_mapped(path))
+
+
+def blank_rows(path: Path, rows: np.ndarray) -> None:
+    """Overwrites these rows' user and request in place: a loyal user is in every file, and they are gigabytes."""
+    contents = _mapped(path)
+    lists = _parse(contents)
+    with path.open("r+b") as file:
+        for name in ("request", "user"):  # in this order, an interrupted erasure finds its rows again
+            column = lists[name].to_numpy().copy()
+            column[rows] = 0
+            file.seek(lists[name].chunk(0).buffers()[1].address - contents.address + rows.min() * column.itemsize)
+            file.write(column[rows.min() : rows.max() + 1].data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _mapped(path: Path) -> pa.Buffer:
+    with pa.memory_map(str(path)) as file:
+        return file.read_buffer()
+
+
+def _parse(contents: pa.Buffer) -> pa.Table:
+    """A damaged file reads as empty, so that it cannot hold up the figures or an erasure."""
+    try:
+        return pa.ipc.open_file(contents, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    except (pa.ArrowInvalid, OSError):
+        return SCHEMA.empty_table()
