@@ -45,7 +45,7 @@ class Gateway:
                 if direct := self._direct.get((method, route)):
                     await reply.send_json(200, await direct.answer(call, scope["query_string"], body))
                 else:
-                    await self._ask_fastapi(scope | {"polyrec.call": call}, body, receive, reply)
+                    await self._ask_fastapi({**scope, "polyrec.call": call}, body, receive, reply)
         except Exception as error:
             failure = as_request_error(error, request_id)
             if not reply.status:

@@ -51,11 +51,11 @@ class ModelShelf:
                     models[version] = model
             self._switch(models.get(live or "", self.loaded.live), models)
 
-    async def promote(self, version: str, commit: Callable[[], object]) -> None:
-        """Loads the version before `commit` tells the other workers, so that one that cannot serve is never live."""
+    async def promote(self, version: str) -> None:
+        """Loads the version before the other workers are told, so that one that cannot serve is never live."""
         async with self._lock:
             model = self.loaded.by_version.get(version) or await self._load(version)
-            await asyncio.to_thread(commit)
+            await asyncio.to_thread(self._registry.promote, version)
             self._switch(model, self.loaded.by_version)
 
     def set_trends(self, trends: Trends) -> None:
@@ -73,15 +73,18 @@ class ModelShelf:
         version = self._registry.live()
         assert version is not None, "the server checks this before it starts a worker"
         try:
-            return ServedModel(self._registry.path(version), self._store)
+            return self._open(version)
         except BundleError as error:
             if (previous := self._registry.previous()) is None:
                 raise
             self._refuse(version, error)
-            return ServedModel(self._registry.path(previous), self._store)
+            return self._open(previous)
+
+    def _open(self, version: str) -> ServedModel:
+        return ServedModel(self._registry.path(version), self._store)
 
     async def _load(self, version: str) -> ServedModel:
-        model = await asyncio.to_thread(ServedModel, self._registry.path(version), self._store)
+        model = await asyncio.to_thread(self._open, version)
         if self._trends is not None:
             model.recommender.set_trends(self._trends)
         return model

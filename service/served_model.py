@@ -27,6 +27,7 @@ class ServedModel:
         self._store = store
         self._slice: asyncio.Task[bool] | None = None
         self._given_up_on = 0
+        self._imported: bool | None = None
         with suppress(StoreUnavailableError):
             while self._apply(self._next_changes()):
                 pass
@@ -39,17 +40,22 @@ class ServedModel:
         """Waits for the catalogue to reach this revision. Behind a very large import, only the first callers wait."""
         if self._given_up_on <= self.catalogue.revision < revision:
             try:
-                await asyncio.wait_for(self.catch_up(revision), PATIENCE_SECONDS)
+                async with asyncio.timeout(PATIENCE_SECONDS):
+                    await self._next_slice()  # it may have been read before this revision was written
+                    while self.catalogue.revision < revision and await self._next_slice():
+                        pass
             except TimeoutError:
                 self._given_up_on = revision
         return self.catalogue.revision >= revision
 
-    async def catch_up(self, revision: int) -> None:
-        """Applies changes in slices, which all callers share, and between which the loop serves other requests."""
-        while self.catalogue.revision < revision:
-            self._slice = self._slice or asyncio.create_task(self._apply_slice())
-            if not await asyncio.shield(self._slice):
-                return
+    async def catch_up(self) -> None:
+        while await self._next_slice():
+            pass
+
+    def _next_slice(self) -> "asyncio.Future[bool]":
+        """Whether there was news. All callers share a slice, and between slices the loop serves other requests."""
+        self._slice = self._slice or asyncio.create_task(self._apply_slice())
+        return asyncio.shield(self._slice)
 
     async def _apply_slice(self) -> bool:
         try:
@@ -63,7 +69,8 @@ class ServedModel:
         return self._store.items_since(self.catalogue.revision, CHANGES_PER_SLICE)
 
     def _apply(self, changes: ItemChanges) -> bool:
-        is_news = changes.revision > self.catalogue.revision
+        is_news = changes.revision > self.catalogue.revision or changes.catalogue_imported != self._imported
         if is_news:
+            self._imported = changes.catalogue_imported
             self.recommender.apply_changes(changes)
         return is_news

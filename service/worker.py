@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from polyrec.core.errors import StoreUnavailableError
 from polyrec.core.home import Home
 from polyrec.core.records import UserState
 from polyrec.core.registry import Registry
@@ -78,10 +77,8 @@ class Worker:
 
     async def _follow_catalogue(self) -> None:
         """So that a large change is mostly applied before a request has to wait for it."""
-        with suppress(StoreUnavailableError):
-            _, revision = await asyncio.to_thread(self.store.read, [])
-            for model in self.models.loaded.by_version.values():
-                await model.catch_up(revision)
+        for model in self.models.loaded.by_version.values():
+            await model.catch_up()
 
     async def _follow_trends(self) -> None:
         with suppress(FileNotFoundError):

@@ -40,7 +40,7 @@ async def promote_model(call: ThisCall, version: str) -> LiveReply:
     """Makes a version live. This worker serves it on reply, and the others once they have loaded it."""
     worker = call.worker
     await worker.reads.run(_existing, worker, version)
-    await worker.models.promote(version, lambda: worker.registry.promote(version))
+    await worker.models.promote(version)
     return LiveReply(live=version)
 
 
@@ -50,7 +50,7 @@ async def roll_back_model(call: ThisCall) -> LiveReply:
     worker = call.worker
     if (version := await worker.reads.run(worker.registry.previous)) is None:
         raise RequestError(409, "No version was live before this one. See GET /models, and promote one by name.")
-    await worker.models.promote(version, worker.registry.rollback)
+    await worker.models.promote(version)
     return LiveReply(live=version)
 
 

@@ -1,6 +1,5 @@
 """The routes that load balancers and Prometheus ask."""
 
-import math
 import time
 from typing import Literal
 
@@ -46,9 +45,6 @@ async def ready(call: ThisCall) -> Readiness:
 def metrics(call: ThisCall) -> PlainTextResponse:
     """Prometheus metrics, summed over this server's workers."""
     worker = call.worker
-    try:
-        archive_lag = worker.upkeep.archive_lag()
-    except StoreUnavailableError:
-        archive_lag = math.nan
+    archive_lag = worker.upkeep.archive_lag()
     model_age = time.time() - worker.models.loaded.live.recommender.created_at
     return PlainTextResponse(worker.metrics.render(model_age, archive_lag), media_type=CONTENT_TYPE_LATEST)
