@@ -27,7 +27,7 @@ def read_events(home: Home, after: int, since_ms: int) -> tuple[Events, int]:
     parameters = {"since": since, "limit": MAX_EVENTS, "purchase": PURCHASE, "dislike": DISLIKE}
     end = last_position(home)
     with open_log(home, after) as connection:
-        rows: pa.Table = connection.execute(_QUERY, parameters).to_arrow_table()
+        rows: pa.Table = connection.sql(_QUERY, params=parameters).to_arrow_table()
     times = rows["time"].to_numpy()
     events = Events(
         users=fingerprints(rows["user_id"].to_pylist()),

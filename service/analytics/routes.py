@@ -8,6 +8,7 @@ import orjson
 from fastapi import APIRouter, Query, Response
 from pydantic import BeforeValidator
 
+from polyrec.core.bundle import verify
 from polyrec.core.experiment_file import (
     ExperimentConflictError,
     UnknownExperimentError,
@@ -99,7 +100,9 @@ def _start(analytics: Analytics, new: NewExperiment) -> ExperimentReport:
         raise RequestError(409, "Experiments are measured on impressions, which are off. Set POLYREC_IMPRESSIONS=true.")
     registry = Registry(analytics.home)
     for number, variant in enumerate(new.variants):
-        if variant.model_version and variant.model_version not in registry.versions():
+        if variant.model_version in registry.versions():
+            verify(registry.path(variant.model_version))
+        elif variant.model_version:
             field = f"variants[{number}].model_version"
             raise RequestError(422, f"{field} names no model of this home. GET /models lists the versions.", field)
     try:
@@ -121,7 +124,9 @@ def _stop(analytics: Analytics, name: str) -> Experiment:
 
 def _time(field: str, text: str) -> float:
     # The plus of a time zone arrives as a space unless the caller escaped it.
-    seconds = epoch_seconds(as_number(text.replace(" ", "+") if "T" in text else text, now=time.time()))
+    seconds = as_number(text.replace(" ", "+") if "T" in text else text, now=time.time())
+    if "-" not in text:  # a number, whose size tells its unit
+        seconds = epoch_seconds(seconds)
     if not 0 <= seconds <= LAST_SECOND:
         raise RequestError(422, f"{field} is not a time from 1970 to 2106. Give {TIME_HELP}.", field)
     return seconds
