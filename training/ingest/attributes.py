@@ -3,7 +3,6 @@
 import re
 
 from polyrec.core.errors import PolyrecError
-from polyrec.core.schema.values import MAX_TEXT_LENGTH
 from polyrec.training.ingest.rows import Rows
 from polyrec.training.ingest.sql import fetch_row, identifier, literal
 
@@ -15,9 +14,9 @@ LABELS = re.compile(
 MONEY = re.compile(r"[._](price|cost|msrp|rrp)(_(usd|eur|gbp|net|gross))?$")
 
 SPACES = r"[ '’\x{a0}\x{202f}]"  # noqa: RUF001
-CURRENCY = r"(?i:[a-z]{0,2}\p{Sc}|[a-z]{3}|kr\.?|zł|kč)"
+CURRENCY = r"(?i:[a-z]{0,2}\p{Sc}|[a-z]{3}|rs\.?|kr\.?|zł|kč)"
 SPELLINGS = {
-    "point": rf"[+-]?((\d+|[1-9]\d{{0,2}}((,|{SPACES})\d{{3}})+)(\.\d+)?|\.\d+)([eE][+-]\d\d?)?",
+    "point": rf"[+-]?((\d+|[1-9]\d{{0,2}}(,\d\d)*((,|{SPACES})\d{{3}})+)(\.\d+)?|\.\d+)([eE][+-]\d\d?)?",
     "comma": rf"[+-]?(\d+|[1-9]\d{{0,2}}((\.|{SPACES})\d{{3}})+)(,\d+)?",
 }
 
@@ -41,15 +40,17 @@ def _typed(rows: Rows, name: str) -> str:
     text = identifier(name)
     either = literal("|".join(SPELLINGS.values()))
     scalars = "len(list_filter(json_type(value, '$[*]'), lambda kind: kind IN ('OBJECT', 'ARRAY', 'NULL'))) = 0"
-    numbers, flags, lists = fetch_row(
+    digits, numbers, flags, lists = fetch_row(
         rows.connection,
-        f"""SELECT bool_and(regexp_full_match(value, {either}) AND NOT regexp_matches(value, '^0\\d|^\\+?\\d{{12}}')),
+        f"""SELECT bool_or(regexp_matches(value, '\\d')),
+            bool_and(regexp_full_match(value, {either}) AND NOT regexp_matches(value, '^0\\d|^\\+?\\d{{12}}')),
             bool_and(lower(value) IN ('true', 'false')),
             bool_and(CASE WHEN starts_with(value, '[') AND json_valid(value) THEN {scalars} ELSE false END)
         FROM (SELECT DISTINCT {text} AS value FROM {rows.name}) WHERE NOT is_placeholder(value)""",
     )
-    if MONEY.search(name) or (numbers and not LABELS.search(name)):
-        number = number_column(rows, name) if MONEY.search(name) else _number(rows, name, text)
+    money = digits and MONEY.search(name)
+    if money or (numbers and not LABELS.search(name)):
+        number = number_column(rows, name) if money else _number(rows, name, text)
         return f"json_number({number})"
     if flags:
         rows.readings[name] = "true or false"
@@ -57,7 +58,7 @@ def _typed(rows: Rows, name: str) -> str:
     if lists:
         rows.readings[name] = "list"
         return f"json(try_cast({text} AS JSON))"
-    return f"left({text}, {MAX_TEXT_LENGTH})"
+    return f"plain_text({text})"
 
 
 def _number(rows: Rows, name: str, text: str) -> str:

@@ -2,11 +2,13 @@
 
 import time
 
+from polyrec.core.errors import PolyrecError
 from polyrec.core.events import IDENTITY_SQL, OWNER_SQL
 from polyrec.core.settings import DISLIKE
 from polyrec.training.ingest.attributes import number_column, typed_attributes
 from polyrec.training.ingest.cells import id_column, id_problems
 from polyrec.training.ingest.layout import CONTEXT
+from polyrec.training.ingest.options import COLUMN_FLAGS
 from polyrec.training.ingest.rows import Rows
 from polyrec.training.ingest.skipped import judge_rows
 from polyrec.training.ingest.sql import fetch_row, json_object, literal, without_nulls
@@ -15,14 +17,18 @@ from polyrec.training.ingest.times import time_column, unreadable_time
 IDS = ("user_id", "item_id", "session_id", "order_id", "event_id")
 FUTURE_SECONDS = 86_400
 MAX_TYPE_LENGTH = 200
+MAX_SHARED_IDS = 0.2  # of the rows
 RATING_SCALES = (1, 5, 10, 100)
 
 
 def stage_events(rows: Rows) -> None:
-    _share_within_orders(rows)
-    values = {name: id_column(rows, name) for name in IDS} | {
+    ids = {name: id_column(rows, name) for name in IDS}
+    for name in ("order_id", "event_id"):
+        _check_single_owner(rows, name, ids[name])
+    _share_within_orders(rows, ids["order_id"])
+    values = ids | {
         "timestamp": time_column(rows, "timestamp"),
-        "type": _type(rows),
+        "type": _type(rows, ids["order_id"]),
         "quantity": number_column(rows, "quantity"),
     }
     problems = {
@@ -70,25 +76,44 @@ def _identify(rows: Rows) -> None:
     )
 
 
-def _share_within_orders(rows: Rows) -> None:
+def _check_single_owner(rows: Rows, name: str, value: str) -> None:
+    """A rank or a code under such a name would make most rows repeats of a few, and they would be lost."""
+    if name not in rows.fields or "user_id" not in rows.fields:
+        return
+    shared = fetch_row(
+        rows.connection,
+        f"""SELECT coalesce(sum(size), 0) FROM (
+            SELECT count(*) AS size FROM {rows.name} WHERE {value} IS NOT NULL
+            GROUP BY hash({value}) HAVING min(hash(user_id)) FILTER (user_id IS NOT NULL)
+                < max(hash(user_id)) FILTER (user_id IS NOT NULL))""",
+    )[0]
+    if shared > max(rows.count() * MAX_SHARED_IDS, 10):
+        column = next(iter(rows.origins[name]))
+        raise PolyrecError(
+            f"{rows.files[0]}: column {column!r} is read as the {name}, but different users share its values. "
+            f"Leave it out with --ignore-columns {column!r}, or name another with {COLUMN_FLAGS[name]}."
+        )
+
+
+def _share_within_orders(rows: Rows, order: str) -> None:
     """Exports often give an order's customer and time only on its first line."""
     for name in ("user_id", "session_id", "timestamp"):
         if name in rows.fields and "order_id" in rows.fields:
             rows.connection.execute(
                 f"""UPDATE {rows.name} SET "{name}" = orders.value FROM (
-                    SELECT order_id, arg_min("{name}", position) AS value FROM {rows.name} GROUP BY order_id
+                    SELECT {order} AS id, arg_min("{name}", position) AS value FROM {rows.name} GROUP BY id
                     HAVING count("{name}") BETWEEN 1 AND count(*) - 1
-                ) AS orders WHERE {rows.name}.order_id = orders.order_id AND "{name}" IS NULL"""
+                ) AS orders WHERE {order} = orders.id AND "{name}" IS NULL"""
             )
 
 
-def _type(rows: Rows) -> str:
+def _type(rows: Rows, order: str) -> str:
     """The row's own type, else the one given for the file, else what its rating or its order implies."""
     stated = f"lower({rows.column('type')})"
     if rows.options.event_type:
         return f"coalesce({stated}, {literal(rows.options.event_type.strip().lower())})"
     # Beside a type column, a row that has neither a type nor an order is just of no type.
-    in_order = "order_id IS NOT NULL" if "type" in rows.fields else "true"
+    in_order = f"{order} IS NOT NULL" if "type" in rows.fields else "true"
     purchase = f"CASE WHEN {in_order} THEN 'purchase' END" if "order_id" in rows.fields else "NULL"
     if "rating" not in rows.fields:
         return f"coalesce({stated}, {purchase})"

@@ -12,6 +12,7 @@ from polyrec.training.ingest.sql import literal
 
 # Attributes are fields named `item.price`, `user.age` or `context.device`.
 ITEM, USER, CONTEXT = "item.", "user.", "context."
+ESSENTIAL = ("user_id", "item_id", "timestamp", "type")
 
 _PERSONAL = re.compile(
     r"^((first|last|full|given|family|sur|user|customer|display)_?)?name$|(^|_)(e_?mail|phone|telephone|mobile|password"
@@ -35,6 +36,12 @@ class Layout:
 
     def derive(self, name: str, expression: str, places: Sequence[int]) -> None:
         self.fields[name], self.origins[name] = expression, list(places)
+
+    def problem(self) -> str:
+        """SQL for why a row is unreadable. Some programs leave out empty cells at its end, but never these."""
+        essential = (place for role in ESSENTIAL for place in self.origins.get(role, ()))
+        cut_short = f"{self.source.short_width} <= {max(1, *essential)}"
+        return f"coalesce({self.source.problem}, CASE WHEN {cut_short} THEN 'fewer cells than the header has' END)"
 
     def unused(self) -> list[int]:
         used = {place for places in self.origins.values() for place in places}
@@ -90,7 +97,7 @@ def _require_ids(layout: Layout, table: str) -> None:
     if not missing and table == "events" and not layout.fields.keys() & {"user_id", "session_id", "order_id"}:
         missing = "user_id"
     if missing:
-        found = ", ".join(repr(column[:40]) for column in layout.source.columns[:30])
+        found = ", ".join(repr(column[:320]) for column in layout.source.columns[:30])
         raise PolyrecError(
             f"{layout.source.name} has no {missing} column; its header is {found}. Name the column with "
             f"{COLUMN_FLAGS[missing]} NAME or, if the file has no header, name them all with --{table}-header."

@@ -43,7 +43,7 @@ ROLES: dict[str, dict[str, tuple[str, ...]]] = {
             "categories productcategory itemcategory categoryname genre genres",
             "producttype categoryid categorycode",
         ),
-        "group_id": ("groupid", "itemgroupid parentid parentsku"),
+        "group_id": ("groupid", "itemgroupid parentsku"),
         "image_url": ("imageurl", "image imagelink imagesrc imgurl picture pictureurl"),
         "published_at": ("publishedat", "publishdate publisheddate availablefrom"),
         "expires_at": ("expiresat", "expirydate expirationdate availableuntil"),

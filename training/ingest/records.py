@@ -5,7 +5,6 @@ Records are patches: an empty cell in a table of its own is a null, which remove
 
 from collections.abc import Callable
 
-from polyrec.core.schema.values import MAX_TEXT_LENGTH
 from polyrec.training.ingest.attributes import number_column, typed_attributes
 from polyrec.training.ingest.cells import id_column, id_problems
 from polyrec.training.ingest.layout import ITEM, USER
@@ -57,7 +56,8 @@ def _stage(rows: Rows | None, sources: list[str], table: str, key: str, column: 
         own, wide = "coalesce(own.value, '{}')", "coalesce(wide.value, '{}')"
         query = f"""SELECT id, json_merge_patch({own}, {wide}, {without_nulls(own)}) AS value,
             coalesce(own.position, wide.position) AS position
-            FROM ({sources[0]}) AS own {"LEFT" if key == "item_id" else "FULL"} JOIN ({sources[1]}) AS wide USING (id)"""
+            FROM ({sources[0]}) AS own
+            {"LEFT" if key == "item_id" else "FULL"} JOIN ({sources[1]}) AS wide USING (id)"""
     rows.connection.execute(
         f"CREATE TABLE {table} AS SELECT id AS {key}, value::VARCHAR AS {column}, position FROM ({query})"
     )
@@ -88,7 +88,7 @@ def _user_attributes(rows: Rows) -> str:
 
 
 def _item_record(rows: Rows) -> str:
-    texts = {name: f"left({name}, {MAX_TEXT_LENGTH})" for name in ("title", "image_url", "status")}
+    texts = {name: f"plain_text({name})" for name in ("title", "image_url", "status")}
     stock = number_column(rows, "stock")
     known = texts | {"category": _category(), "group_id": id_column(rows, "group_id"), "stock": f"json_number({stock})"}
     for name in ITEM_TIMES:
@@ -97,6 +97,7 @@ def _item_record(rows: Rows) -> str:
         known[name] = f"strftime(make_timestamp_ms({bounded}), '%Y-%m-%dT%H:%M:%SZ')"
     fields = {"item_id": "item_id_value"} | {name: value for name, value in known.items() if name in rows.fields}
     if {"available", "active", "status", "stock"}.intersection(rows.fields):
+        rows.readings |= dict.fromkeys(["available", "active", "backorder"], "yes or no")
         in_stock = f"{stock} > 0 OR yes_or_no({rows.column('backorder')}) IS true"
         fields["available"] = f"""coalesce(yes_or_no({rows.column("available")}), {in_stock}, true)
             AND yes_or_no({rows.column("active")}) IS NOT false AND is_withdrawn({rows.column("status")}) IS NOT true"""
@@ -107,4 +108,4 @@ def _category() -> str:
     """A list, or text with bars, as `a|b`."""
     listed = "CASE WHEN starts_with(category, '[') AND json_valid(category) THEN category ->> '$[*]' END"
     joined = f"coalesce(array_to_string({listed}, '|'), CASE WHEN category <> '[]' THEN category END)"
-    return f"left(nullif(trim(regexp_replace({joined}, ' *\\|[ |]*', '|', 'g'), '|'), ''), {MAX_TEXT_LENGTH})"
+    return f"plain_text(nullif(trim(regexp_replace({joined}, ' *\\|[ |]*', '|', 'g'), '|'), ''))"

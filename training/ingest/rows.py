@@ -118,7 +118,7 @@ def _append(rows: Rows, layout: Layout) -> None:
             relation.query(
                 "chunk",
                 f"""INSERT INTO {rows.name} BY NAME SELECT {len(rows.files)} AS file,
-                {rows.offsets[-1]} + line AS position, {source.problem} AS problem, {selected} FROM chunk""",
+                {rows.offsets[-1]} + line AS position, {layout.problem()} AS problem, {selected} FROM chunk""",
             )
         except (duckdb.InvalidInputException, duckdb.IOException) as error:
             raise PolyrecError(

@@ -15,7 +15,7 @@ from polyrec.training.ingest.staging import stage
 SKIPPED_ROWS = "skipped-rows.csv"
 COUNT_LABELS = {
     "events_added": "events added",
-    "events_repeated": "events already there",
+    "events_repeated": "repeated events left out",
     "events_erased": "events of erased users left out",
     "items_changed": "items added or changed",
     "items_unchanged": "items unchanged",

@@ -39,6 +39,7 @@ def claim_columns(layout: Layout, columns: list[str], table: str) -> bool:
         table == "items"
         and (sku := matching(columns, ["Variant SKU", "SKU"]))
         and matching(columns, PRODUCT_COLUMNS["group_id"])
+        and matching(columns, ["Variant SKU", "Option1 Value"])
     ):
         known = PRODUCT_COLUMNS
     else:
@@ -75,7 +76,8 @@ def complete_products(connection: DuckDBPyConnection, rows: str, fields: list[st
         WITH grouped AS (SELECT * REPLACE ({_filled_down("group_id")} AS group_id) {absent} FROM {rows}),
         filled AS (
             SELECT * REPLACE ({shared}) FROM grouped
-            QUALIFY coalesce(problem, item_id, grouped.title, option1_value, {price}) IS NOT NULL  -- else only a picture
+            -- Any other row holds only a picture.
+            QUALIFY coalesce(problem, item_id, grouped.title, option1_value, {price}) IS NOT NULL
         )
         SELECT * REPLACE (
             coalesce(item_id, title || coalesce(' - ' || nullif({options}, ''), '')) AS item_id,

@@ -14,7 +14,7 @@ from polyrec.training.ingest.names import squeezed
 from polyrec.training.ingest.options import COLUMN_FLAGS, TABLES, ImportOptions
 from polyrec.training.ingest.records import stage_items, stage_users
 from polyrec.training.ingest.rows import Rows, load_rows
-from polyrec.training.ingest.skipped import Skipped, count_skipped, save_in_temporary_file, skipped_csv
+from polyrec.training.ingest.skipped import Skipped, count_skipped, save_in_temporary_file, skipped_csv, without_emails
 from polyrec.training.ingest.sql import literal
 from polyrec.training.ingest.summary import describe_skipped, describe_table
 
@@ -32,27 +32,34 @@ class Staged:
 def stage(options: ImportOptions, known_types: Collection[str]) -> Iterator[Staged]:
     with connect() as connection:
         connection.execute(f"SET memory_limit = '{MEMORY_LIMIT}'")
-        _set_time_zone(connection, options.time_zone)
-        define_cell_macros(connection)
-        tables = {table: load_rows(connection, table, options) for table in TABLES if options.paths.get(table)}
-        _check_named_columns(list(tables.values()), options)
-        events = tables.get("events")
-        if events:
-            stage_events(events)
-        stage_items(tables.get("items"), events)
-        stage_users(tables.get("users"), events)
+        try:
+            staged = _read(connection, options, known_types)
+        except PolyrecError as error:
+            # A message may quote a cell, or a first row that was taken for the header.
+            raise PolyrecError(without_emails(str(error))) from None
+        yield staged
 
-        skipped = {table: count_skipped(rows) for table, rows in tables.items()}
-        saved = (
-            skipped_csv([rows for table, rows in tables.items() if skipped[table]]) if any(skipped.values()) else None
-        )
-        for table, rows in tables.items():
-            _check_skipped_share(rows, skipped[table], saved or b"")
-        summary = "\n".join(describe_table(rows, skipped[table], known_types) for table, rows in tables.items())
-        for rows in tables.values():
-            connection.execute(f"DROP TABLE {rows.name}; DROP TABLE {rows.judged}")
-        _set_time_zone(connection, "UTC")
-        yield Staged(connection, summary, saved)
+
+def _read(connection: duckdb.DuckDBPyConnection, options: ImportOptions, known_types: Collection[str]) -> Staged:
+    _set_time_zone(connection, options.time_zone)
+    define_cell_macros(connection)
+    tables = {table: load_rows(connection, table, options) for table in TABLES if options.paths.get(table)}
+    _check_named_columns(list(tables.values()), options)
+    events = tables.get("events")
+    if events:
+        stage_events(events)
+    stage_items(tables.get("items"), events)
+    stage_users(tables.get("users"), events)
+
+    skipped = {table: count_skipped(rows) for table, rows in tables.items()}
+    saved = skipped_csv([rows for table, rows in tables.items() if skipped[table]]) if any(skipped.values()) else None
+    for table, rows in tables.items():
+        _check_skipped_share(rows, skipped[table], saved or b"")
+    summary = "\n".join(describe_table(rows, skipped[table], known_types) for table, rows in tables.items())
+    for rows in tables.values():
+        connection.execute(f"DROP TABLE {rows.name}; DROP TABLE {rows.judged}")
+    _set_time_zone(connection, "UTC")
+    return Staged(connection, without_emails(summary), saved)
 
 
 def _set_time_zone(connection: duckdb.DuckDBPyConnection, name: str) -> None:

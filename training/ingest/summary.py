@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from polyrec.core.settings import DISLIKE
 from polyrec.training.ingest.layout import CONTEXT, ITEM, USER
 from polyrec.training.ingest.rows import Rows
-from polyrec.training.ingest.skipped import Skipped, without_emails
+from polyrec.training.ingest.skipped import Skipped
 from polyrec.training.ingest.sql import fetch_row
 
 SHOWN_NAMES = 12
@@ -18,7 +18,7 @@ def describe_table(rows: Rows, skipped: list[Skipped], known_types: Collection[s
     if rows.table == "events":
         lines += _events(rows, known_types)
     lines += rows.notes + [describe_skipped(rows, group) for group in skipped]
-    return without_emails("\n  ".join(lines))
+    return "\n  ".join(lines)
 
 
 def describe_skipped(rows: Rows, group: Skipped) -> str:

@@ -9,7 +9,8 @@ NUMERIC_FORMATS = {"day-first": ("%d %m %y", "%d %m %Y"), "month-first": ("%m %d
 MONTH_NAME_FORMATS = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 SPELLED_TIME = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(\w+[ /.-]+\w+[ ,/.-]+\d+)"
-    r"(?:(?:T|,? +(?:at )?)(\d{1,2})(:\d\d)(:\d\d(?:[.,]\d+)?)?[ \x{202f}]?([ap]m)? ?(Z|UTC|GMT)?([+-]\d\d(?::?\d\d)?)?)?$"
+    r"(?:(?:T|,? +(?:at )?)(\d{1,2})(:\d\d)(:\d\d(?:[.,]\d+)?)?[ \x{202f}]?([ap]m)?"
+    r" ?(Z|UTC|GMT)?([+-]\d\d(?::?\d\d)?)?)?$"
 )
 SPREADSHEET_DAYS = (25_569, 73_051)  # the years 1970 to 2100, as spreadsheets count days
 

@@ -7,6 +7,7 @@ The csv module parses them, because it keeps uneven rows and counts lines, where
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,10 +35,9 @@ def read_delimited(path: Path, table: str, options: ImportOptions) -> Source:
     blocks = text_blocks(path, options.encoding)
     head = next(blocks, "")
     samples = {
-        separator: list(islice(_rows([head], separator), HEADER_ROWS))
+        separator: list(islice(_rows([head[:MAX_ROW_CHARACTERS]], separator), HEADER_ROWS))
         for separator in ([options.separator] if options.separator else SEPARATORS)
-        if len(head) <= MAX_ROW_CHARACTERS or separator in head
-    } or {",": []}
+    }
     given = options.headers.get(table)
 
     def fit(separator: str) -> tuple[int, int]:
@@ -54,7 +54,8 @@ def read_delimited(path: Path, table: str, options: ImportOptions) -> Source:
         widths = [len(row) for row in samples[separator] if row] or [0]
         columns = [*given, *[""] * (max(widths, key=widths.count) - len(given))]
     else:
-        columns = next(islice(rows, find_header(samples[separator], table, options)[0], None), [])
+        with _refusing_long_rows(path):
+            columns = next(islice(rows, find_header(samples[separator], table, options)[0], None), [])
     width = len(columns)
     surplus = f"len(cells) > {width} AND trim(array_to_string(cells[{width + 1}:], '')) <> ''"
     return Source(
@@ -63,6 +64,7 @@ def read_delimited(path: Path, table: str, options: ImportOptions) -> Source:
         cells=[f"cells[{place + 1}]" for place in range(width)],
         chunks=_chunks(rows, path, separator, options.encoding),
         problem=f"CASE WHEN {surplus} THEN 'more cells than the header has' END",
+        short_width=f"CASE WHEN len(cells) < {width} AND trim(array_to_string(cells, '')) <> '' THEN len(cells) END",
         separator=separator,
     )
 
@@ -78,25 +80,32 @@ def _rows(blocks: Iterable[str], separator: str, strict: bool = False) -> "Reade
 def _chunks(rows: "Reader", path: Path, separator: str, encoding: str) -> Iterator[pa.Table]:
     batches: list[pa.RecordBatch] = []
     size, lines_read, quotes_checked = 0, rows.line_num, False
-    try:
+    with _refusing_long_rows(path):
         while batch := list(islice(rows, BATCH_ROWS)):
             lines = np.arange(lines_read, lines_read + len(batch)) + 1
             if rows.line_num - lines_read > len(batch):
                 breaks = np.array(["".join(row).count("\n") for row in batch])
                 lines += breaks.cumsum() - breaks
-            if not quotes_checked and (lines[-1] != rows.line_num or rows.line_num - lines_read > len(batch)):
-                _check_quotes(path, separator, encoding)
-                quotes_checked = True
+                if not quotes_checked:
+                    _check_quotes(path, separator, encoding)
+                    quotes_checked = True
             lines_read = rows.line_num
             batches.append(pa.record_batch([lines, pa.array(batch, CELLS)], ["line", "cells"]))
             size += batches[-1].nbytes
             if size > CHUNK_BYTES:
                 yield pa.Table.from_batches(batches).combine_chunks()
                 batches, size = [], 0
-    except csv.Error:
-        raise row_too_long(path) from None
     if batches:
         yield pa.Table.from_batches(batches).combine_chunks()
+
+
+@contextmanager
+def _refusing_long_rows(path: Path) -> Iterator[None]:
+    """The lenient reader has only one complaint: a cell beyond its size limit."""
+    try:
+        yield
+    except csv.Error:
+        raise row_too_long(path) from None
 
 
 def _check_quotes(path: Path, separator: str, encoding: str) -> None:

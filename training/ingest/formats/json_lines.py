@@ -23,19 +23,22 @@ def read_json_lines(connection: DuckDBPyConnection, path: Path, encoding: str) -
         connection.from_arrow(lines).filter("trim(text, e' \\t') <> ''").insert_into("json_lines")
     if fetch_row(connection, "SELECT starts_with(ltrim(first(text)), '[') FROM json_lines")[0]:
         _split_array(connection, path)
-    objects = "SELECT line, CASE WHEN json_valid(text) AND starts_with(ltrim(text), '{') THEN text END AS object"
+    objects = """SELECT line, CASE WHEN json_valid(text) AND starts_with(ltrim(text), '{') THEN text END AS object
+        FROM json_lines"""
     keys = connection.execute(
-        f"SELECT DISTINCT unnest(json_keys(object)) AS key FROM ({objects} FROM json_lines) ORDER BY key LIMIT {MAX_KEYS + 1}"
+        f"SELECT DISTINCT unnest(json_keys(object)) AS key FROM ({objects}) ORDER BY key LIMIT {MAX_KEYS + 1}"
     ).fetchall()
     columns = [key for (key,) in keys]
     if len(columns) > MAX_KEYS:
         raise PolyrecError(f"{path} has more than {MAX_KEYS:,} different keys. Export one object per row.")
+    if not columns and fetch_row(connection, "SELECT count(*) FROM json_lines")[0]:
+        raise PolyrecError(f"{path} is not JSON Lines. Export it with one object on each line.")
     pointers = ", ".join(literal("/" + key.replace("~", "~0").replace("/", "~1")) for key in columns)
     return Source(
         name=str(path),
         columns=columns,
         cells=[f"cells[{place + 1}]" for place in range(len(columns))],
-        chunks=[f"SELECT *, json_extract_string(object, [{pointers}]) AS cells FROM ({objects} FROM json_lines)"],
+        chunks=[f"SELECT *, json_extract_string(object, [{pointers}]) AS cells FROM ({objects})"],
         problem="CASE WHEN object IS NULL THEN 'not a JSON object' END",
     )
 
@@ -54,6 +57,7 @@ def _split_array(connection: DuckDBPyConnection, path: Path) -> None:
     if not fetch_row(connection, f"SELECT json_valid(whole) FROM ({whole})")[0]:
         raise PolyrecError(f"{path} is not valid JSON. Export it again, with one object on each line.")
     connection.execute(
-        f"""CREATE OR REPLACE TABLE json_lines AS SELECT generate_subscripts(elements, 1) AS line, unnest(elements) AS text
+        f"""CREATE OR REPLACE TABLE json_lines AS
+        SELECT generate_subscripts(elements, 1) AS line, unnest(elements) AS text
         FROM (SELECT json_extract(whole, '$[*]')::VARCHAR[] AS elements FROM ({whole}))"""
     )

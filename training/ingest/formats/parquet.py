@@ -11,7 +11,7 @@ from polyrec.training.ingest.sql import literal
 
 
 def read_parquet(connection: duckdb.DuckDBPyConnection, path: Path) -> Source:
-    scan = f"read_parquet({literal(glob.escape(str(path.absolute())))}, hive_partitioning = false)"
+    scan = f"read_parquet({literal(glob.escape(str(path.absolute())))}, hive_types_autocast = false)"
     try:
         schema = [row[:2] for row in connection.execute(f"DESCRIBE FROM {scan}").fetchall()]
     except duckdb.Error:

@@ -18,6 +18,7 @@ class Source:
     cells: list[str]  # per column, SQL for its text
     chunks: Iterable[pa.Table | str]  # tables or queries that `cells` select from, each with a `line` column
     problem: str = "NULL"  # SQL for the reason why a row is unreadable
+    short_width: str = "NULL"  # SQL for the number of cells in a row that ends early
     separator: str | None = None
 
 
