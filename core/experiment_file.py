@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -29,7 +30,7 @@ class UnknownExperimentError(PolyrecError):
 def read_experiments(home: Home) -> list[Experiment]:
     path = home.path / _FILE
     try:
-        return _EXPERIMENTS.validate_json(path.read_bytes())
+        return list(_parsed(path.read_bytes()))
     except FileNotFoundError:
         return []
     except ValidationError:
@@ -71,12 +72,18 @@ def stop_experiment(home: Home, name: str) -> Experiment:
     """Stopping a stopped experiment changes nothing."""
     with home.lock(_LOCK):
         experiments = read_experiments(home)
-        for experiment in experiments:
+        for number, experiment in enumerate(experiments):
             if experiment.name == name:
-                experiment.stopped_at = experiment.stopped_at or datetime.now(UTC)
-                _write(home, experiments)
-                return experiment
+                if not experiment.stopped_at:
+                    experiments[number] = experiment.model_copy(update={"stopped_at": datetime.now(UTC)})
+                    _write(home, experiments)
+                return experiments[number]
     raise UnknownExperimentError(f"No experiment is named {name!r}. GET /experiments lists the names.")
+
+
+@lru_cache(maxsize=1)  # workers read the file twice a second, and it seldom changes
+def _parsed(contents: bytes) -> list[Experiment]:
+    return _EXPERIMENTS.validate_json(contents)
 
 
 def _share_a_placement(one: NewExperiment, other: NewExperiment) -> bool:
