@@ -13,6 +13,7 @@ MAX_ATTRIBUTES = 500
 LAST_SECOND = 2**32 - 1
 
 _RELATIVE_TIME = re.compile(r"now(?:([+-]\d{1,9})([smhdw]))?")
+_ISO_DATE = re.compile(r"\d{4}-")
 _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
@@ -46,9 +47,11 @@ def as_number(value: Any, now: float | None = None) -> float:
 def _time(value: Any) -> float:
     if isinstance(value, datetime):
         value = value.isoformat()
-    seconds = epoch_seconds(as_number(value))
+    seconds = as_number(value)
+    if not (isinstance(value, str) and _ISO_DATE.match(value)):
+        seconds = epoch_seconds(seconds)
     if not 0 <= seconds <= LAST_SECOND:
-        raise ValueError("give a time after 1970, as ISO 8601 or in seconds, milliseconds or microseconds")
+        raise ValueError("give a time between 1970 and 2106, as ISO 8601 or in seconds, milliseconds or microseconds")
     return seconds
 
 

@@ -43,6 +43,13 @@ class CatalogueArrays(NamedTuple):
     json_length: np.ndarray
 
 
+class Changed(NamedTuple):
+    """Products in ascending order. One that has no variants left is in neither."""
+
+    content: np.ndarray  # new, with a variant more or fewer, or changed in more than their listing
+    anything: np.ndarray
+
+
 class Catalogue:
     """Items and products, from a snapshot's folder or from nothing. Rows are only ever added. Not thread-safe."""
 
@@ -84,6 +91,13 @@ class Catalogue:
         """The row for each key_of(item_id), or -1."""
         return self._items.rows_of(keys)
 
+    def keys_starting(self, high_halves: np.ndarray) -> np.ndarray:
+        """The keys of the items whose key begins with one of these 32-bit numbers."""
+        return self._items.keys_starting(high_halves)
+
+    def is_listed(self, row: int, now: int) -> bool:
+        return bool(self.arrays.listed_from[row] <= now < self.arrays.listed_until[row])
+
     def item_id(self, row: int) -> str:
         return self.record(row)["item_id"]
 
@@ -112,12 +126,9 @@ class Catalogue:
         exact = self.row_of(text)
         return rows if exact < 0 else list(dict.fromkeys([exact, *rows]))[:limit]
 
-    def apply(self, changes: ItemChanges) -> np.ndarray:
-        """Takes in changed records.
-
-        Returns the products that are new, gained or lost a variant, or changed in more than their listing, in
-        ascending order. One that has no variants left is not among them.
-        """
+    def apply(self, changes: ItemChanges) -> Changed:
+        """Takes in changed records."""
+        self._edited = [np.zeros(0, np.int32)]
         if changes.catalogue_imported != self._imported:
             self._imported = changes.catalogue_imported
             self._relist_items_from_events()
@@ -128,7 +139,8 @@ class Catalogue:
         if not all(map(operator.is_, arrays, self.arrays)):
             self.arrays = arrays
         products = np.unique(np.concatenate(touched))
-        return products[arrays.first_variant[products] >= 0]
+        products = products[arrays.first_variant[products] >= 0]
+        return Changed(products, np.union1d(products, arrays.product_of[np.concatenate(self._edited)]))
 
     def save(self, folder: Path) -> None:
         (folder / _STATE_FILE).write_text(json.dumps({"revision": self.revision, "imported": self._imported}))
@@ -172,6 +184,7 @@ class Catalogue:
         self._items["listed_from"][rows], self._items["listed_until"][rows] = zip(*windows, strict=True)
         self._items["from_events"][rows] = [bool(record.get(FROM_EVENTS)) for record in records]
         self._filters.note_edit(rows, self.item_count)
+        self._edited.append(rows)
 
     def _relist_items_from_events(self) -> None:
         marked = np.flatnonzero(self._items["from_events"])
@@ -203,3 +216,4 @@ def _load_kernels() -> None:
     sample.apply(ItemChanges(1, [b'{"item_id": "a"}'], catalogue_imported=False))
     sample.matching({"item_id": "a"}, now=0)
     sample.search("a", limit=1)
+    sample.keys_starting(np.zeros(1, np.uint32))

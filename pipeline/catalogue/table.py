@@ -13,10 +13,16 @@ MAX_LOAD = 0.75
 
 
 @njit(cache=True, inline="always")
+def _first_slot(high_half: int, size: int) -> int:
+    """Keys are hashes already, so their high half is only scaled to the table."""
+    return high_half * size >> 32
+
+
+@njit(cache=True, inline="always")
 def _slot(table_keys: np.ndarray, table_rows: np.ndarray, key: np.uint64) -> int:
-    """Where the key is, or would go. Keys are hashes already, so their high half is only scaled to the table."""
+    """Where the key is, or would go."""
     size = len(table_rows)
-    slot = int(np.int64(key >> np.uint64(32))) * size >> 32
+    slot = _first_slot(int(np.int64(key >> np.uint64(32))), size)
     while table_rows[slot] >= 0 and table_keys[slot] != key:
         slot = slot + 1 if slot + 1 < size else 0
     return slot
@@ -39,6 +45,18 @@ def _look_up(table_keys: np.ndarray, table_rows: np.ndarray, keys: np.ndarray, r
             next_row += 1
         rows[i] = table_rows[slot]
     return next_row
+
+
+@njit(cache=True)
+def _keys_starting(table_keys: np.ndarray, table_rows: np.ndarray, high_halves: np.ndarray) -> np.ndarray:
+    found = []
+    for high_half in high_halves:
+        slot = _first_slot(high_half, len(table_rows))
+        while table_rows[slot] >= 0:
+            if np.int64(table_keys[slot] >> np.uint64(32)) == high_half:
+                found.append(table_keys[slot])
+            slot = (slot + 1) % len(table_rows)
+    return np.array(found, np.uint64)
 
 
 def keys_of(texts: Iterable[str]) -> np.ndarray:
@@ -64,6 +82,9 @@ class KeyedRows(Columns):
         # One array type means one compilation, whether the keys come from a buffer or a record's field.
         _look_up(self.table_keys, self.table_rows, np.array(keys, np.uint64), rows, -1)
         return rows
+
+    def keys_starting(self, high_halves: np.ndarray) -> np.ndarray:
+        return _keys_starting(self.table_keys, self.table_rows, high_halves.astype(np.int64))
 
     def add(self, keys: np.ndarray) -> np.ndarray:
         """The keys' rows, after appending one for each key that had none."""

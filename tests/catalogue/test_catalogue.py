@@ -75,7 +75,7 @@ def test_changes_reach_neither_the_files_nor_another_worker(open_with, tmp_path)
     ],
 )
 def test_apply_names_the_products_whose_content_changed(open_with, records, products):
-    assert open_with(*SHOP).apply(changes(*records)).tolist() == products
+    assert open_with(*SHOP).apply(changes(*records)).content.tolist() == products
 
 
 def test_the_first_imported_catalogue_unlists_items_known_only_from_events(open_with):

@@ -1,0 +1,55 @@
+"""Searches a bundle's mapped shards, and one more in memory for products that came after it."""
+
+import json
+from pathlib import Path
+
+import faiss
+import numpy as np
+
+SETTINGS = "index.json"
+EMPTY_SHARD = "empty.faiss"
+_MOST_EXTRA_EFFORT = 8
+
+
+class Shards:
+    def __init__(self, folder: Path) -> None:
+        settings = json.loads((folder / SETTINGS).read_text())
+        self.exact: bool = settings["kind"] == "exact"
+        self.probes: int = settings["probes"]
+        self._live = faiss.read_index(str(folder / EMPTY_SHARD))
+        self._centroids = faiss.downcast_index(self._live.quantizer)
+        paths = (folder / f"{number}.faiss" for number in range(settings["shards"]))
+        self._shards = [faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC) for path in paths]
+        self._parameters = faiss.SearchParametersIVF()
+
+    def add(self, rows: np.ndarray, vectors: np.ndarray) -> None:
+        """A row that is added twice can be found twice."""
+        if not self._live.ntotal and len(rows):
+            self._shards.append(self._live)
+        self._live.add_with_ids(vectors, rows.astype(np.int64))
+
+    def search(
+        self, queries: np.ndarray, count: int, allowed: np.ndarray | None = None, share: float = 1
+    ) -> np.ndarray:
+        """Each query's best rows by inner product, padded with -1.
+
+        `allowed` is a little-endian bitmap of rows, of which `share` are set: the fewer, the more lists are probed.
+        """
+        parameters = self._parameters
+        if allowed is not None:
+            selector = faiss.IDSelectorBitmap(allowed)
+            parameters = faiss.SearchParametersIVF(sel=selector)
+        probes = min(round(self.probes * min(1 / share, _MOST_EXTRA_EFFORT)), self._live.nlist)
+        parameters.nprobe = probes
+        queries = np.ascontiguousarray(queries, np.float32)
+        closeness, lists = self._centroids.search(queries, probes)
+        scores = np.empty((len(self._shards), len(queries), count), np.float32)
+        rows = np.empty(scores.shape, np.int64)
+        at = faiss.swig_ptr
+        for number, shard in enumerate(self._shards):
+            # The Python wrapper of this call takes no parameters, so it could not filter.
+            results = at(scores[number]), at(rows[number])
+            shard.search_preassigned_c(
+                len(queries), at(queries), count, at(lists), at(closeness), *results, False, parameters
+            )
+        return rows[0] if len(rows) == 1 else faiss.merge_knn_results(scores, rows, keep_max=True)[1]

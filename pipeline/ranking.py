@@ -1,0 +1,59 @@
+"""Stage 4: the NDMF ranker's log-odds, to which steering, live trends and novelty are added."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from polyrec.pipeline.features import UNKNOWN_BREADTH, Features, compute_features
+from polyrec.pipeline.graphs import RANKER, open_graph
+from polyrec.pipeline.interests import Interests
+from polyrec.pipeline.layout import STAT_RARITY, USER_BREADTH
+from polyrec.pipeline.model import Model
+from polyrec.pipeline.pool import Candidates
+from polyrec.pipeline.query import Query
+from polyrec.pipeline.users import Users
+
+NOVELTY_LIFT = 10.0  # NDMF's alpha, in log-odds at novelty 1
+
+
+def long_tail_lift(novelty: float, breadth: float | np.ndarray, rarity: np.ndarray) -> np.ndarray:
+    return NOVELTY_LIFT * novelty * breadth * rarity
+
+
+class Ranker:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        # Without a graph, lists keep the order of retrieval.
+        self.graph = open_graph(model.folder / RANKER) if (model.folder / RANKER).exists() else None
+
+    def features(self, users: Users, interests: Interests, candidates: Candidates) -> Features:
+        model, manifest = self._model, self._model.manifest
+        known = (
+            model.tables,
+            model.catalogue.arrays,
+            model.scratch,
+            manifest.cutoff,
+            manifest.horizon,
+            manifest.clusters,
+        )
+        return Features(*compute_features(users, interests, candidates, *known))
+
+    def score(
+        self, queries: Sequence[Query], users: Users, interests: Interests, candidates: Candidates, surprise: np.ndarray
+    ) -> np.ndarray:
+        features = None
+        if interests.offsets.size and len(candidates.products):
+            features, scores = self.features(users, interests, candidates), candidates.scores
+            if self.graph:
+                inputs = features._asdict() | {"attributes": users.attributes, "context": users.context}
+                (scores,) = self.graph.run(None, inputs)
+            scores = scores + candidates.shifts + surprise.take(candidates.products)
+        else:
+            scores = candidates.scores.copy()
+        for user, query in enumerate(queries):
+            if query.options.novelty:
+                own = candidates.of(user)
+                breadth = features.users[user, USER_BREADTH] if features else UNKNOWN_BREADTH
+                rarity = self._model.tables.stats[candidates.products[own], STAT_RARITY]
+                scores[own] += long_tail_lift(query.options.novelty, breadth, rarity)
+        return scores

@@ -1,0 +1,67 @@
+"""Writes a list as JSON, from the pieces that the catalogue keeps ready."""
+
+import numpy as np
+
+from polyrec.pipeline.kernel import kernel
+
+_SCORE = np.frombuffer(b',"score":', np.uint8).copy()
+_INTEREST = np.frombuffer(b',"interest":', np.uint8).copy()
+_NULL = np.frombuffer(b"null", np.uint8).copy()
+_OPEN_LIST, _CLOSE_LIST, _OPEN, _CLOSE, _COMMA, _MINUS, _POINT, _ZERO = b"[]{},-.0"
+_DECIMALS = 4
+_MOST_BYTES_AROUND_A_PIECE = 64
+
+
+@kernel
+def _write(out: np.ndarray, end: int, text: np.ndarray, start: int, length: int) -> int:
+    for at in range(length):
+        out[np.uint64(end + at)] = text[np.uint64(start + at)]
+    return end + length
+
+
+@kernel
+def _write_digits(out: np.ndarray, end: int, number: int, digits: int) -> int:
+    """At least `digits` of them."""
+    while number >= 10**digits:
+        digits += 1
+    for at in range(digits - 1, -1, -1):
+        out[end + at] = _ZERO + number % 10
+        number //= 10
+    return end + digits
+
+
+@kernel
+def render(
+    chosen: np.ndarray,
+    items: np.ndarray,
+    scores: np.ndarray,
+    nearest: np.ndarray,
+    shown_as: np.ndarray,
+    pieces: np.ndarray,
+    piece_starts: np.ndarray,
+    piece_lengths: np.ndarray,
+) -> np.ndarray:
+    """The bytes of a reply's `items`, for the chosen candidates."""
+    size = 2
+    for at in chosen:
+        size += piece_lengths[items[at]] + _MOST_BYTES_AROUND_A_PIECE
+    out, end = np.empty(size, np.uint8), 1
+    for at in chosen:
+        out[end] = _OPEN
+        end = _write(out, end + 1, pieces, piece_starts[items[at]], np.int64(piece_lengths[items[at]]))
+        end = _write(out, end, _SCORE, np.int64(0), len(_SCORE))
+        scaled = np.int64(min(abs(scores[at]), 1e9) * 10**_DECIMALS + 0.5)
+        if scores[at] < 0:
+            out[end], end = _MINUS, end + 1
+        end = _write_digits(out, end, scaled // 10**_DECIMALS, np.int64(1))
+        out[end] = _POINT
+        end = _write_digits(out, end + 1, scaled % 10**_DECIMALS, np.int64(_DECIMALS))
+        end = _write(out, end, _INTEREST, np.int64(0), len(_INTEREST))
+        if nearest[at] < 0:
+            end = _write(out, end, _NULL, np.int64(0), len(_NULL))
+        else:
+            end = _write_digits(out, end, np.int64(shown_as[nearest[at]]), np.int64(1))
+        out[end], out[end + 1], end = _CLOSE, _COMMA, end + 2
+    end = max(end, 2)
+    out[0], out[end - 1] = _OPEN_LIST, _CLOSE_LIST
+    return out[:end]

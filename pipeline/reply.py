@@ -1,0 +1,37 @@
+"""Stage 6: one user's list as the reply gives it."""
+
+import orjson
+
+from polyrec.pipeline.batch import Outcome
+from polyrec.pipeline.cursor import next_cursor
+from polyrec.pipeline.model import Model
+from polyrec.pipeline.query import Ranked
+from polyrec.pipeline.reasons import Reasons
+from polyrec.pipeline.rendering import render
+
+
+def reply_for(model: Model, outcome: Outcome, user: int) -> Ranked:
+    batch, candidates, chosen, arrays = outcome.batch, outcome.candidates, outcome.chosen[user], model.catalogue.arrays
+    query = batch.queries[user]
+    pieces = arrays.json_bytes, arrays.json_start, arrays.json_length
+    shown_as = outcome.interests.shown_as[user]
+    items_json = render(chosen, candidates.items, outcome.scores, candidates.nearest, shown_as, *pieces).tobytes()
+    items = candidates.items.take(chosen)
+    if query.options.fields or query.options.explain:
+        items_json = _with_extras(items_json, model, outcome, user)
+    keys = arrays.item_keys.take(items)
+    more = len(chosen) == query.n and query.route != "rank"
+    cursor = next_cursor(query.options.cursor, keys) if more else None
+    return Ranked(items, keys.tobytes(), items_json, batch.strategies[user], batch.lambdas.item(user), cursor)
+
+
+def _with_extras(items_json: bytes, model: Model, outcome: Outcome, user: int) -> bytes:
+    options, entries = outcome.batch.queries[user].options, orjson.loads(items_json)
+    reasons = Reasons(model, outcome, user) if options.explain else None
+    for entry, place in zip(entries, outcome.chosen[user].tolist(), strict=True):
+        if options.fields:
+            record = model.catalogue.record(outcome.candidates.items[place])
+            entry.update({name: record.get(name) for name in options.fields if name not in entry})
+        if reasons:
+            entry["reason"] = reasons.for_candidate(place)
+    return orjson.dumps(entries)

@@ -1,0 +1,71 @@
+"""Makes a fold's encoder and item vectors into a folder that the pipeline can serve."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polyrec.core.bundle import WIDTH, Manifest, write_manifest
+from polyrec.index.build import build_shards
+from polyrec.pipeline.catalogue.growing import save_with_spare
+from polyrec.pipeline.layout import FACTORS, STAT_CLUSTER, STAT_FACTORS, STAT_RARITY
+from polyrec.pipeline.model import PER_PRODUCT, Tables
+from polyrec.training.corpus import Corpus
+from polyrec.training.events import spans
+from polyrec.training.links import find_links
+from polyrec.training.splits import Fold
+from polyrec.training.statistics import product_statistics
+from polyrec.training.workspace import FITTED_VECTORS, SAMPLE_INTERESTS
+
+
+def principal_axes(folder: Path) -> np.ndarray:
+    """NDMF's factors. Every fold uses the first one's, so that the ranker's inputs keep their meaning."""
+    vectors = np.load(folder / FITTED_VECTORS, mmap_mode="r")
+    sample = vectors[:: max(1, len(vectors) // 50_000), :-1]
+    basis = np.zeros((WIDTH, FACTORS), np.float32)
+    basis[:-1] = np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, :FACTORS]
+    return basis
+
+
+def assemble(
+    folder: Path,
+    corpus: Corpus,
+    fold: Fold,
+    manifest: Manifest,
+    basis: np.ndarray,
+    indexed: np.ndarray,
+    shards: int | None,
+) -> dict[str, Any]:
+    """Returns what the index measured."""
+    events, catalogue, count = corpus.events, corpus.catalogue, corpus.catalogue.product_count
+    vectors = np.load(folder / FITTED_VECTORS)
+    (folder / FITTED_VECTORS).unlink()
+    counts = np.bincount(events.products[spans(events.starts[:-1], fold.ends)], minlength=count)
+    content = corpus.content.fit(vectors, counts)
+    unseen = np.flatnonzero(counts == 0)
+    vectors[unseen] = content.vectors(catalogue, unseen)
+    # Unlike a product that arrives later, these have had their chance.
+    vectors[unseen, -1] += np.quantile(vectors[counts > 0, -1], 0.05) - content.typical[-1]
+
+    stats, popular = product_statistics(events, corpus.is_return, corpus.split, fold, count)
+    stats[:, STAT_FACTORS:STAT_RARITY], stats[:, STAT_CLUSTER] = vectors @ basis, corpus.content.clusters
+    typical_stats = np.median(stats[counts > 0][:: max(1, count // 50_000)], axis=0)
+    typical_stats[STAT_CLUSTER] = -1
+    tables = Tables(vectors, stats, counts > 0, indexed, *find_links(events, fold.ends, count), basis)
+    for name, array in tables._asdict().items():
+        (save_with_spare if name in PER_PRODUCT else np.save)(folder / f"{name}.npy", array)
+    np.save(folder / "typical_stats.npy", typical_stats)
+    _save_popular(folder, popular, catalogue.arrays.category[catalogue.arrays.first_variant[:count]])
+    content.save(folder)
+    corpus.vocabularies.save(folder)
+    write_manifest(folder, manifest.model_copy(update={"cutoff": fold.cutoff}))
+    return build_shards(folder / "index", vectors, np.flatnonzero(indexed), np.load(folder / SAMPLE_INTERESTS), shards)
+
+
+def _save_popular(folder: Path, counts: np.ndarray, categories: np.ndarray) -> None:
+    order = np.argsort(-counts, kind="stable").astype(np.int32)
+    by_category = np.argsort(categories[order], kind="stable")
+    rounds = np.empty(len(order), np.int64)
+    rounds[by_category] = np.arange(len(order)) - np.searchsorted(*[categories[order][by_category]] * 2)
+    for name, array in {"counts": counts, "order": order, "spread": order[np.argsort(rounds, kind="stable")]}.items():
+        np.save(folder / f"popular_{name}.npy", array)

@@ -1,0 +1,61 @@
+"""The stage that fits the encoder and the MAIL tower on each fold in turn: `python -m` this with a workspace."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from polyrec.pipeline.graphs import COLD_TOWER, ENCODER
+from polyrec.training.encoder_trainer import EncoderTrainer
+from polyrec.training.events import Events
+from polyrec.training.examples import Examples, tensor
+from polyrec.training.export import export_encoder, export_tower
+from polyrec.training.models.items import ItemTable
+from polyrec.training.models.recipes import ENCODERS, recipe_for
+from polyrec.training.objective import Retriever, Validation
+from polyrec.training.splits import Cases
+from polyrec.training.stage import DEVICE, RANK, run_stage
+from polyrec.training.tower_trainer import LEAST_USERS, TowerTrainer
+from polyrec.training.workspace import FITTED_VECTORS, SAMPLE_INTERESTS, EncoderShape, Workspace
+
+_SAMPLE_USERS = 250
+
+
+def fit_encoder(workspace: Workspace) -> None:
+    plan, events, inputs = workspace.read_plan(), Events.load(workspace.events), dict(np.load(workspace.encoder_inputs))
+    gains, tokens, attributes = inputs["gains"], inputs["table_tokens"], inputs["attributes"]
+    folds = [Examples(events, gains, ends, len(tokens), plan.repeats) for ends in inputs["fold_ends"]]
+    recipe = recipe_for(plan.encoder, plan.interests, folds[0].lengths, folds[0].counts)
+    items = ItemTable(torch.from_numpy(tokens), torch.from_numpy(folds[0].counts))
+    trainer = EncoderTrainer(Retriever(items, ENCODERS[plan.encoder](recipe)).to(DEVICE), plan.seed)
+    validation = Validation(
+        folds[0], Cases(*inputs["validation"]), gains, plan.repeats, np.random.default_rng(plan.seed)
+    )
+
+    for number, examples in enumerate(folds):
+        if number:
+            trainer.continue_on(examples, folds[number - 1])
+        else:
+            trainer.fit(examples, validation, plan.max_epochs)
+        if RANK == 0:
+            retriever, folder = trainer.best.requires_grad_(False), workspace.fold(number)
+            _save(retriever, validation, folder)
+            if len(described := np.flatnonzero(attributes.any(1) & (examples.lengths > 0))) >= LEAST_USERS:
+                tower = TowerTrainer(retriever, examples, attributes, plan).fit(described)
+                export_tower(tower, attributes.shape[1], folder / COLD_TOWER)
+    if RANK == 0:
+        shape = EncoderShape(
+            pooling=trainer.best.encoder.pooling, interests_per_level=recipe.interests, window=recipe.window
+        )
+        workspace.encoder_shape.write_text(shape.model_dump_json())
+
+
+def _save(retriever: Retriever, validation: Validation, folder: Path) -> None:
+    folder.mkdir()
+    export_encoder(retriever.encoder, folder / ENCODER)
+    np.save(folder / FITTED_VECTORS, retriever.items(tensor(np.arange(len(retriever.items.tokens)))).cpu().numpy())
+    np.save(folder / SAMPLE_INTERESTS, validation.interests(retriever)[0][:_SAMPLE_USERS].flatten(0, 1).cpu().numpy())
+
+
+if __name__ == "__main__":
+    run_stage(fit_encoder)

@@ -1,0 +1,70 @@
+"""The stage that fits the ranker to the lessons: `python -m` this with a workspace."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from polyrec.pipeline.graphs import RANKER
+from polyrec.training.export import export_ranker
+from polyrec.training.models.ndmf import Ranker
+from polyrec.training.progress import say
+from polyrec.training.stage import DEVICE, Averaged, run_stage
+from polyrec.training.workspace import Workspace
+
+_BATCH = 64
+_ROUND_STEPS, _MOST_ROUNDS, _PATIENCE = 60, 40, 5
+_VALIDATION_SHARE = 0.15
+_LEARNING_RATE, _WEIGHT_DECAY = 0.004, 0.1
+_LEAST_PEOPLE = 10  # with fewer, the ranker stays at its prior
+
+
+def listwise_loss(ranker: Ranker, lessons: dict[str, Tensor], rows: Tensor) -> Tensor:
+    """The cross-entropy of a softmax over each list's candidates."""
+    lesson = {name: values[rows] for name, values in lessons.items()}
+    lists, size = lesson["gains"].shape
+    owners = torch.arange(lists, device=rows.device).repeat_interleave(size)
+    candidates = lesson["candidates"].flatten(0, 1).float()
+    scores = ranker(candidates, owners, lesson["users"], lesson["attributes"], lesson["context"]).view(lists, size)
+    log_chances = scores - (scores + lesson["log_weights"]).logsumexp(1, keepdim=True)
+    return -(log_chances * lesson["gains"]).sum() / lesson["gains"].sum()
+
+
+def fit_ranker(workspace: Workspace) -> None:
+    plan = workspace.read_plan()
+    lessons = {name: torch.from_numpy(values).to(DEVICE) for name, values in np.load(workspace.lessons).items()}
+    people = lessons.pop("person")
+    sample = lessons["candidates"][:: max(1, len(people) // 1000)].flatten(0, 1).float()
+    ranker = Ranker(plan.attribute_tokens, plan.context_tokens, sample.cpu(), lessons["users"].cpu()).to(DEVICE)
+    if len(distinct := people.unique()) >= _LEAST_PEOPLE:
+        held_out = torch.isin(
+            people, distinct[torch.randperm(len(distinct))[: round(_VALIDATION_SHARE * len(distinct))]]
+        )
+        _fit(ranker, lessons, (~held_out).nonzero()[:, 0], held_out.nonzero()[:, 0])
+    export_ranker(ranker, lessons["attributes"].shape[1], lessons["context"].shape[1], workspace.path / RANKER)
+
+
+def _fit(ranker: Ranker, lessons: dict[str, Tensor], taught: Tensor, held_out: Tensor) -> None:
+    optimiser = torch.optim.AdamW(ranker.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY, fused=True)
+    average = Averaged(ranker, memory=0.7)
+
+    @torch.no_grad()
+    def score() -> float:
+        return -listwise_loss(average.network, lessons, held_out).item()
+
+    average.note(prior := score())
+    for _ in range(_MOST_ROUNDS):
+        for _ in range(min(_ROUND_STEPS, 1 + len(taught) // _BATCH)):
+            optimiser.zero_grad()
+            listwise_loss(ranker, lessons, taught[torch.randint(len(taught), (_BATCH,))]).backward()
+            optimiser.step()
+        average.update()
+        if average.note(score(), least_gain=0.0005) >= _PATIENCE:
+            break
+    average.restore_best()
+    say(
+        f"  {len(taught):,} lists, {average.best_round} rounds: validation loss {-prior:.3f} -> {-average.best_score:.3f}"
+    )
+
+
+if __name__ == "__main__":
+    run_stage(fit_ranker)

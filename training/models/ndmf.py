@@ -1,0 +1,121 @@
+"""NDMF (Liu, Qu and He, 2021): NeuMF's two branches, with embeddings of the diversity factors k(u) and k(i)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from polyrec.pipeline.layout import (
+    CANDIDATE_COLUMNS,
+    FACTORS,
+    PAIR_FEATURES,
+    PRODUCT,
+    PRODUCT_FEATURES,
+    STAT_FACTORS,
+    STAT_RARITY,
+    USER_BREADTH,
+    USER_COLUMNS,
+    USER_FACTORS,
+)
+
+BUCKETS = 16
+_DIVERSITY_FACTORS = 4
+_TOKEN_WIDTH = 8
+_LAYERS = (32, 16)
+# Where scores start, so that a ranker with little to learn from leans on retrieval, neighbours and popularity.
+_PRIOR = {"retrieval": 0.7, "after_0.85": 1.5, "around_0.98": 3.0, "popularity": 0.1, "own_older": 1.0}
+
+
+class Side(NamedTuple):
+    """A user's or an item's inputs."""
+
+    factors: Tensor  # for the GMF branch
+    features: Tensor  # for the MLP branch
+    diversity: Tensor  # k(u) or k(i), from 0 to 1
+
+
+class StandardisedLinear(nn.Linear):
+    """Learns as if on standardised inputs. It rescales its weights and not the inputs, which costs nothing once exported."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+        self.centre, self.scale = nn.Buffer(torch.zeros(inputs)), nn.Buffer(torch.ones(inputs))
+
+    def calibrate(self, sample: Tensor) -> None:
+        """For the sample's columns, which come first. A column that never varies is ignored."""
+        spread = sample.std(0, correction=0)
+        self.centre[: len(spread)], self.scale[: len(spread)] = sample.mean(0), (spread > 1e-4) / spread.clamp(min=0.02)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        weight = self.weight * self.scale
+        return nn.functional.linear(inputs, weight, self.bias - weight @ self.centre)
+
+
+class _Tower(nn.Module):
+    """One side's share of the GMF product and of the MLP's first layer."""
+
+    def __init__(self, features: int, hidden: int, diverse: bool) -> None:
+        super().__init__()
+        self.first_layer = StandardisedLinear(features, hidden)
+        # Embedding k straight into the first layer equals embedding it, concatenating, and multiplying.
+        self.mlp_diversity = nn.Embedding(BUCKETS, hidden) if diverse else None
+        self.gmf_diversity = nn.Embedding(BUCKETS, _DIVERSITY_FACTORS) if diverse else None
+        for table in (self.mlp_diversity, self.gmf_diversity):
+            if table is not None:
+                nn.init.normal_(table.weight, std=0.01)
+
+    def forward(self, side: Side) -> tuple[Tensor, Tensor]:
+        if self.mlp_diversity is None or self.gmf_diversity is None:
+            return side.factors, self.first_layer(side.features)
+        bucket = (side.diversity * (BUCKETS - 0.01)).long()
+        factors = torch.cat([side.factors, self.gmf_diversity(bucket)], -1)
+        return factors, self.first_layer(side.features) + self.mlp_diversity(bucket)
+
+
+class Ndmf(nn.Module):
+    def __init__(self, factors: int, features: tuple[int, int], layers: tuple[int, ...], diverse: bool = True) -> None:
+        """`features` are the widths of the user's and the item's MLP inputs. Without `diverse`, this is NeuMF."""
+        super().__init__()
+        self.user, self.item = (_Tower(width, layers[0], diverse) for width in features)
+        self.gmf_weights = nn.Parameter(torch.ones(factors + diverse * _DIVERSITY_FACTORS))
+        widths = (*layers, 1)
+        self.mlp = nn.Sequential(
+            *(m for pair in zip(widths, widths[1:], strict=False) for m in (nn.ReLU(), nn.Linear(*pair)))
+        )
+
+    def forward(self, users: Side, items: Side, owners: Tensor) -> Tensor:
+        """The logit of each item for the user that `owners` gives it."""
+        (user_factors, user_hidden), (item_factors, item_hidden) = self.user(users), self.item(items)
+        gmf = (user_factors.index_select(0, owners) * item_factors) @ self.gmf_weights[:, None]
+        return (gmf + self.mlp(user_hidden.index_select(0, owners) + item_hidden))[:, 0]
+
+
+class Ranker(nn.Module):
+    """NDMF over the pipeline's features. Its MLP branch is also MAIL's ranking tower."""
+
+    def __init__(self, attribute_tokens: int, context_tokens: int, candidates: Tensor, users: Tensor) -> None:
+        """`candidates` and `users` are samples of the inputs, which set their scales."""
+        super().__init__()
+        self.attributes = nn.Embedding(attribute_tokens, _TOKEN_WIDTH, padding_idx=0)
+        self.context = nn.Embedding(context_tokens, _TOKEN_WIDTH, padding_idx=0)
+        self.network = Ndmf(FACTORS, (USER_COLUMNS + _TOKEN_WIDTH, CANDIDATE_COLUMNS), _LAYERS)
+        self.direct = StandardisedLinear(CANDIDATE_COLUMNS, 1)
+        with torch.no_grad():
+            for layer in (self.attributes, self.context, self.direct, self.network.mlp[-1]):
+                layer.get_parameter("weight").mul_(0.02)
+            self.network.gmf_weights *= 0.02
+            for name, weight in _PRIOR.items():
+                column = (*PAIR_FEATURES, *PRODUCT_FEATURES).index(name)
+                self.direct.weight[0, column] = weight * candidates[:, column].std(correction=0)
+        self.direct.calibrate(candidates)
+        self.network.item.first_layer.calibrate(candidates)
+        self.network.user.first_layer.calibrate(users)
+
+    def forward(self, candidates: Tensor, owners: Tensor, users: Tensor, attributes: Tensor, context: Tensor) -> Tensor:
+        tokens = self.attributes(attributes).sum(1) + self.context(context).sum(1)
+        asking = Side(users[:, USER_FACTORS:USER_BREADTH], torch.cat([users, tokens], 1), users[:, USER_BREADTH])
+        factors, rarity = (
+            candidates[:, PRODUCT + STAT_FACTORS : PRODUCT + STAT_RARITY],
+            candidates[:, PRODUCT + STAT_RARITY],
+        )
+        return self.direct(candidates)[:, 0] + self.network(asking, Side(factors, candidates, rarity), owners)

@@ -1,0 +1,146 @@
+"""Splits events into folds. Each shows a model more than the last, and asks it about events that it has not seen."""
+
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from polyrec.core.errors import PolyrecError
+from polyrec.training.events import Events
+
+DAY = 86_400
+NEWCOMER_EVENTS = 20
+LEAST_USERS, LEAST_EVENTS = 10, 50
+
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.3, 12_000
+_TEST_SHARE = 0.25  # of the held-out users
+_TARGET_SHARE = 0.2  # of a held-out user's events
+MOST_TEST_CASES = 4000
+_RANKER_CASES = 16_000
+_MOST_CUTS = 24  # per user
+_WINDOW_SHARE = 0.06  # of all events, in each window of a split by time
+_WINDOWS = 4
+_MANY_EVENTS = 3_000_000  # beyond this, one window gives the ranker enough
+_LEAST_WINDOW_USERS = 50
+_DRIFT = 3.0
+
+
+class Cases(NamedTuple):
+    """Questions for a model: the user's events before `cuts` are the history, and cuts..ends the targets."""
+
+    users: np.ndarray
+    cuts: np.ndarray
+    ends: np.ndarray
+
+    def take(self, which: np.ndarray | slice) -> "Cases":
+        return Cases(*(array[which] for array in self))
+
+    def sample(self, most: int, rng: np.random.Generator) -> "Cases":
+        return self.take(rng.permutation(len(self.users))[:most])
+
+    def joined(self, other: "Cases") -> "Cases":
+        return Cases(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+NO_CASES = Cases(*np.zeros((3, 0), np.int64))
+
+
+class Fold(NamedTuple):
+    ends: np.ndarray  # the model sees user u's events up to ends[u]
+    cutoff: int
+    lessons: Cases  # for the ranker; those without history are cold
+
+
+class Split(NamedTuple):
+    kind: Literal["users", "time"]
+    horizon: int
+    folds: list[Fold]  # the last shows everything, and the one before it is tested
+    validation: Cases  # of the first fold
+    test: Cases
+
+
+def split_events(events: Events, repeats: bool, rng: np.random.Generator) -> Split:
+    """By time where the moment decides what people choose, and otherwise by user, as ComiRec does."""
+    usable = np.flatnonzero(events.lengths >= 2)
+    if len(usable) < LEAST_USERS or events.lengths[usable].sum() < LEAST_EVENTS:
+        raise PolyrecError(
+            f"Too few events to train: {len(usable)} users have two or more, with {events.lengths[usable].sum()} "
+            f"between them. Import at least {LEAST_EVENTS} events of at least {LEAST_USERS} such users."
+        )
+    everything = Fold(events.starts[1:], int(events.times.max()), NO_CASES)
+    horizon = _horizon(events.times)
+    if horizon and (repeats or _drifts(events)) and (split := _by_time(events, horizon, everything, rng)):
+        return split
+    return _by_user(events, usable, horizon or 7 * DAY, everything, rng)
+
+
+def ends_where(events: Events, before: np.ndarray) -> np.ndarray:
+    """Where each user's events end, counting as many as `before` marks."""
+    return events.starts[:-1] + np.bincount(events.users[before[: len(events.users)]], minlength=events.user_count)
+
+
+def cases_between(events: Events, cuts: np.ndarray, ends: np.ndarray) -> Cases:
+    """A case for each user with events from cuts[u] to ends[u]. A newcomer is asked only about their first ones."""
+    users = np.flatnonzero(ends > cuts)
+    last = np.where(cuts == events.starts[:-1], np.minimum(ends, cuts + NEWCOMER_EVENTS), ends)
+    return Cases(users, cuts[users], last[users])
+
+
+def _horizon(times: np.ndarray) -> int:
+    """The length of a window, in whole weeks or days where it is that long; 0 without a usable clock."""
+    if (times > 0).mean() < 0.9:
+        return 0
+    seconds = float(times.max() - np.quantile(times, 1 - _WINDOW_SHARE, method="lower"))
+    unit = 7 * DAY if seconds >= 4 * DAY else DAY if seconds >= DAY / 2 else 1
+    return round(seconds / unit) * unit
+
+
+def _drifts(events: Events) -> bool:
+    """Whether the last window's favourites foretell the newest events far better than those of all time do."""
+    start, middle = np.quantile(events.times, [1 - 2 * _WINDOW_SHARE, 1 - _WINDOW_SHARE])
+    newest = events.products[events.times > middle]
+
+    def foretold(past: np.ndarray) -> int:
+        return int(np.isin(newest, np.argsort(-np.bincount(events.products[past]), kind="stable")[:50]).sum())
+
+    past = events.times <= middle
+    return foretold(past & (events.times > start)) > _DRIFT * foretold(past) + 10
+
+
+def _by_time(events: Events, horizon: int, everything: Fold, rng: np.random.Generator) -> Split | None:
+    windows = _WINDOWS if len(events.times) < _MANY_EVENTS else 2
+    cutoffs = [everything.cutoff - back * horizon for back in range(windows, 0, -1)]
+    ends = [*(ends_where(events, events.times <= cutoff) for cutoff in cutoffs), everything.ends]
+    cases = [cases_between(events, *window) for window in pairwise(ends)]
+    if min((window.cuts > events.starts[window.users]).sum() for window in cases) < _LEAST_WINDOW_USERS:
+        return None
+    lessons = [*(window.sample(_RANKER_CASES * 2 // len(cases), rng) for window in cases[:-1]), NO_CASES]
+    folds = [*map(Fold, ends, cutoffs, lessons), everything]
+    return Split("time", horizon, folds, cases[0], cases[-1].sample(MOST_TEST_CASES, rng))
+
+
+def _by_user(events: Events, usable: np.ndarray, horizon: int, everything: Fold, rng: np.random.Generator) -> Split:
+    held_out = rng.permutation(usable)[: min(round(len(usable) * _HELD_OUT_SHARE), _MOST_HELD_OUT)]
+    tested, taught = np.split(held_out, [max(1, round(len(held_out) * _TEST_SHARE))])
+    ends = everything.ends.copy()
+    ends[held_out] = events.starts[held_out]
+
+    cuts_each = np.minimum(events.lengths[taught] // 2, np.clip(_RANKER_CASES // len(taught), 1, _MOST_CUTS))
+    users = np.repeat(taught, cuts_each)
+    round_of = np.arange(len(users)) - np.repeat(np.cumsum(cuts_each) - cuts_each, cuts_each)
+    # From the usual cut back to a third of the history, so that short histories are taught too.
+    earlier = _cut_at(events, users, 1 - _TARGET_SHARE - 0.5 * round_of / np.repeat(cuts_each, cuts_each))
+    fold = Fold(ends, everything.cutoff, earlier.joined(_as_newcomers(events, taught)))
+    test = _cut_at(events, tested, 1 - _TARGET_SHARE).joined(_as_newcomers(events, tested))
+    return Split("users", horizon, [fold, everything], earlier.take(round_of < 6), test)
+
+
+def _cut_at(events: Events, users: np.ndarray, share: np.ndarray | float) -> Cases:
+    starts, lengths = events.starts[users], events.lengths[users]
+    cuts = starts + np.maximum(1, (lengths * share + 1e-9).astype(np.int64))
+    return Cases(users, cuts, np.minimum(cuts + np.ceil(lengths * _TARGET_SHARE).astype(np.int64), starts + lengths))
+
+
+def _as_newcomers(events: Events, users: np.ndarray) -> Cases:
+    starts = events.starts[users]
+    return Cases(users, starts, np.minimum(starts + NEWCOMER_EVENTS, events.starts[users + 1]))

@@ -1,0 +1,133 @@
+"""One training run, from the log to a promoted model."""
+
+import shutil
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polyrec.core.bundle import Manifest, write_manifest
+from polyrec.core.errors import BundleError
+from polyrec.core.home import Home
+from polyrec.core.registry import Registry
+from polyrec.core.settings import Settings
+from polyrec.core.store.store import open_store
+from polyrec.core.syncing import sync
+from polyrec.pipeline.catalogue.catalogue import Catalogue
+from polyrec.pipeline.catalogue.snapshot import write_snapshot
+from polyrec.pipeline.graphs import RANKER
+from polyrec.pipeline.recommender import Recommender
+from polyrec.training.assembly import assemble, principal_axes
+from polyrec.training.corpus import Corpus
+from polyrec.training.evaluation import Evaluation
+from polyrec.training.gate import Verdict, better_baselines, judge
+from polyrec.training.lessons import lessons_from
+from polyrec.training.progress import Progress
+from polyrec.training.publishing import publish, work_folder, worth_indexing
+from polyrec.training.report import read_report, save_report
+from polyrec.training.workspace import EncoderShape, Workspace
+
+
+def train(home: Home, settings: Settings, torchrun: str | None = None) -> dict[str, Any]:
+    """Adds a model version, promotes it if it passes the gate, and returns its report."""
+    registry, progress = Registry(home), Progress()
+    with work_folder(home) as folder:
+        workspace = Workspace(folder)
+        with progress.stage("read", "Reading the log"):
+            corpus = _read(home, settings, workspace)
+        with progress.stage("encoder", f"Fitting the {settings.encoder} encoder"):
+            workspace.run_stage("fit_encoder", torchrun)
+        manifest, basis = _manifest(registry, corpus, workspace, settings), principal_axes(workspace.fold(0))
+        *trials, final = (workspace.fold(number) for number in range(len(corpus.split.folds)))
+        with progress.stage("index", "Counting neighbours and building the index"):
+            everything = np.ones(corpus.catalogue.product_count, np.bool_)
+            for trial, fold in zip(trials, corpus.split.folds, strict=False):
+                assemble(trial, corpus, fold, manifest, basis, everything, settings.shards)
+                (trial / "catalogue").symlink_to(workspace.catalogue)
+            listable = worth_indexing(corpus.catalogue)
+            index = assemble(final, corpus, corpus.split.folds[-1], manifest, basis, listable, settings.shards)
+        if settings.ranker:
+            with progress.stage("ranker", "Fitting the ranker"):
+                _fit_ranker(workspace, corpus, settings, [trials[-1], final])
+        with progress.stage("evaluate", "Evaluating"):
+            findings = _evaluate(Recommender(trials[-1]), corpus, registry)
+
+        report = _facts(manifest, corpus) | findings | {"index": index, "seconds": progress.seconds}
+        manifest.suggested_lambda = report["suggested_lambda"]
+        workspace.catalogue.rename(final / "catalogue")
+        write_manifest(final, manifest)
+        save_report(final, report)
+        publish(home, final, manifest)
+        if report["gate"]["passed"]:
+            registry.promote(manifest.version)
+        registry.prune(settings.keep_models)
+    return report
+
+
+def _read(home: Home, settings: Settings, workspace: Workspace) -> Corpus:
+    with open_store(home, settings) as store:
+        sync(home, store)
+        write_snapshot(workspace.catalogue, store.items_since(0))
+    corpus = Corpus(home, Catalogue(workspace.catalogue), settings)
+    corpus.hand_over(workspace, settings)
+    return corpus
+
+
+def _manifest(registry: Registry, corpus: Corpus, workspace: Workspace, settings: Settings) -> Manifest:
+    return Manifest(
+        version=registry.next_version(),
+        created_at=time.time(),
+        log_mark=int(corpus.events.positions.max()),
+        encoder=settings.encoder,
+        products=corpus.catalogue.product_count,
+        items=corpus.catalogue.item_count,
+        cutoff=corpus.split.folds[-1].cutoff,
+        horizon=corpus.split.horizon,
+        clusters=int(corpus.content.clusters.max()) + 1,
+        event_types=corpus.event_types,
+        **EncoderShape.model_validate_json(workspace.encoder_shape.read_bytes()).model_dump(),
+    )
+
+
+def _fit_ranker(workspace: Workspace, corpus: Corpus, settings: Settings, bundles: list[Path]) -> None:
+    rng = np.random.default_rng(settings.seed)
+    lessons = [
+        lesson
+        for number, fold in enumerate(corpus.split.folds)
+        if len(fold.lessons.users)
+        for lesson in lessons_from(Recommender(workspace.fold(number)), corpus.questions, fold.lessons, rng)
+    ]
+    if lessons:
+        np.savez(workspace.lessons, **{name: np.array([lesson[name] for lesson in lessons]) for name in lessons[0]})
+        workspace.run_stage("fit_ranker")
+        for bundle in bundles:
+            shutil.copy(workspace.path / RANKER, bundle)
+
+
+def _evaluate(candidate: Recommender, corpus: Corpus, registry: Registry) -> dict[str, Any]:
+    overall = Evaluation(candidate, corpus.questions, corpus.split.test)
+    try:
+        live = Recommender(registry.path_or_live())
+    except BundleError:
+        verdict = Verdict(True, "There is no working live model to compare it with.")
+    else:
+        unread = corpus.events.positions > live.model.manifest.log_mark
+        recent = Evaluation(candidate, corpus.questions, corpus.split.test, unread)
+        verdict = judge(overall, recent, live, read_report(live.model.folder))
+    extras = {"interests": overall.interests(), "notes": better_baselines(overall), "gate": verdict._asdict()}
+    return overall.accuracy() | overall.trade_off() | extras
+
+
+def _facts(manifest: Manifest, corpus: Corpus) -> dict[str, Any]:
+    events = corpus.events
+    present = events.type_names[np.unique(events.types)].tolist()
+    return {
+        "version": manifest.version,
+        "created_at": datetime.fromtimestamp(manifest.created_at, UTC).isoformat(timespec="seconds"),
+        "encoder": manifest.encoder,
+        "split": corpus.split.kind,
+        "data": {"users": events.user_count, "items": manifest.items, "events": len(events.times)},
+        "repeats": {name or "untyped": manifest.event_types[name].repeats for name in present},
+    }
