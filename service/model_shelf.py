@@ -71,17 +71,16 @@ class ModelShelf:
 
     def _load_first(self) -> ServedModel:
         version = self._registry.live()
-        assert version is not None, "the server checks this before it starts a worker"
         try:
             return self._open(version)
         except BundleError as error:
-            if (previous := self._registry.previous()) is None:
+            if version is None or (previous := self._registry.previous()) is None:
                 raise
             self._refuse(version, error)
             return self._open(previous)
 
-    def _open(self, version: str) -> ServedModel:
-        return ServedModel(self._registry.path(version), self._store)
+    def _open(self, version: str | None) -> ServedModel:
+        return ServedModel(self._registry.path_or_live(version), self._store)
 
     async def _load(self, version: str) -> ServedModel:
         model = await asyncio.to_thread(self._open, version)

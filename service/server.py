@@ -31,9 +31,8 @@ THREAD_SWITCH_SECONDS = 0.0005
 
 
 def serve(home_path: Path, settings: Settings) -> None:
-    home = Home.open(home_path)
-    if Registry(home).live() is None:
-        raise PolyrecError(f"{home_path} has no model yet. Run `polyrec train --events FILE`, or try `polyrec demo`.")
+    if (registry := Registry(Home.open(home_path))).previous() is None:
+        registry.path_or_live()  # refuses an untrained home; with a previous version, a worker can fall back on that
     # Uvicorn raises SIGTERM again once it has drained. Leaving by SystemExit lets the clean-up below run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _bind(settings) as listener, tempfile.TemporaryDirectory(prefix="polyrec-metrics-") as metrics_folder:

@@ -1,0 +1,32 @@
+import subprocess
+import sys
+
+from polyrec.service.access import ROLES
+from tests.service.calls import ok
+from tests.support.server import serving
+
+PAGES = {"/", "/docs", "/openapi.json", "/static"}
+
+
+def test_the_schema_and_the_table_of_keys_list_the_same_routes(api):
+    paths = ok(api.get("/openapi.json"))["paths"]
+    described = {(method.upper(), path) for path in paths for method in paths[path]}
+    assert described == {(method, path) for path in ROLES.keys() - PAGES for method in ROLES[path]}
+
+
+def test_the_list_routes_are_described_in_full(api):
+    operation = ok(api.get("/openapi.json"))["paths"]["/recommend"]["post"]
+    assert {parameter["name"] for parameter in operation["parameters"]} == {"user_id", "lambda", "n"}
+    assert not operation["requestBody"].get("required")
+    assert "ListOptions" in str(operation["requestBody"])
+    assert "ListReply" in str(operation["responses"]["200"])
+    assert "ErrorReply" in str(operation["responses"]["4XX"])
+
+
+def test_generated_requests_give_no_500_and_replies_fit_the_schema(home_copy, tmp_path):
+    with serving(home_copy) as server:
+        command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", "--seed", "1"]
+        command += ["--phases", "fuzzing", "--max-examples", "5", "--suppress-health-check", "all"]
+        command += ["--checks", "not_a_server_error,response_schema_conformance,content_type_conformance"]
+        run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr

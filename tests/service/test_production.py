@@ -1,0 +1,107 @@
+"""One server as an operator would set it up: two workers, keys, a dashboard's origin and an access log."""
+
+import json
+import shutil
+
+import httpx
+import pytest
+
+from tests.service.calls import eventually, item_ids, metric, ok, refusal
+from tests.support.server import serving
+
+DASHBOARD = "https://board.example"
+SETTINGS = {f"POLYREC_{role.upper()}_KEY": f"{role}-secret" for role in ("read", "write", "admin")}
+
+
+@pytest.fixture(scope="module")
+def log(tmp_path_factory):
+    return tmp_path_factory.mktemp("production") / "log"
+
+
+@pytest.fixture(scope="module")
+def api(trained_home, log):
+    """Opens a connection for each request, so that both workers get some."""
+    home, env = shutil.copytree(trained_home, log.with_name("home")), SETTINGS | {"POLYREC_ALLOWED_ORIGINS": DASHBOARD}
+    with (
+        log.open("w") as stderr,
+        serving(home, "--workers", 2, "--access-log", env=env, stderr=stderr) as server,
+        httpx.Client(base_url=server.url, headers=key("admin") | {"connection": "close"}, timeout=30) as client,
+    ):
+        yield client
+
+
+def key(role):
+    return {"authorization": f"Bearer {role}-secret"}
+
+
+def log_line(log, response):
+    request_id = f'"{response.headers["x-request-id"]}"'
+    eventually(lambda: request_id in log.read_text())
+    return next(json.loads(line) for line in log.read_text().splitlines() if request_id in line)
+
+
+def from_each_worker(ask):
+    """Every response until both workers have given one. A request id starts with its worker's mark."""
+    responses = []
+
+    def both_answered():
+        responses.extend(ask() for _ in range(4))
+        return len({response.headers["x-request-id"].partition("-")[0] for response in responses}) == 2
+
+    eventually(both_answered)
+    return responses
+
+
+def test_keys(api):
+    missing = api.post("/recommend", headers=key("wrong"))
+    assert (missing.status_code, missing.headers["www-authenticate"]) == (401, "Bearer")
+    assert refusal(api.post("/events", json={"events": []}, headers=key("read"))) == (403, "Authorization")
+    assert ok(api.post("/events", json={"events": []}, headers=key("write"))) == {"accepted": 0, "duplicates": 0}
+    for path in ("/", "/docs", "/openapi.json", "/health"):
+        assert api.get(path, headers=key("wrong")).status_code == 200
+
+
+def test_only_the_admin_key_shows_stored_history(api):
+    past = {event["item_id"] for event in ok(api.get("/users?user_id=u1"))["history"]}
+
+    def shown(role):
+        reasons = api.post("/recommend?user_id=u1", json={"explain": True, "include_seen": False}, headers=key(role))
+        interests = ok(api.get("/interests?user_id=u1", headers=key(role)))["interests"]
+        sources = [item["item_id"] for interest in interests for item in interest["source_items"]]
+        return [item_id for item_id in past if item_id in reasons.text], sources
+
+    assert all(shown("admin"))
+    assert shown("write") == ([], [])
+
+
+def test_origins(api):
+    asking = {"origin": DASHBOARD, "access-control-request-method": "POST", "authorization": ""}
+    preflight = api.options("/recommend", headers=asking | {"access-control-request-headers": "authorization"})
+    assert (preflight.status_code, preflight.headers["access-control-allow-origin"]) == (200, DASHBOARD)
+    assert api.post("/recommend?n=0", headers={"origin": DASHBOARD}).headers["access-control-allow-origin"] == DASHBOARD
+
+    events = {"events": [{"user_id": "forged", "item_id": "p0001"}]}
+    assert refusal(api.post("/events", json=events, headers={"origin": "https://other.example"})) == (403, "Origin")
+    assert api.get("/users?user_id=forged").status_code == 404
+
+
+def test_writes_count_at_once_on_every_worker(api):
+    from_each_worker(lambda: api.get("/ready"))
+    ok(api.post("/events", json={"events": [{"user_id": "roamer", "item_id": "p0001"}]}))
+    ok(api.delete("/items?item_id=p0002"))
+    pinned = {"pin": [{"item_id": "p0002"}]}
+    for response in from_each_worker(lambda: api.post("/recommend?user_id=roamer", json=pinned)):
+        assert ok(response)["strategy"] == "history"
+        assert "p0002" not in item_ids(response)
+
+
+def test_metrics_cover_every_worker(api):
+    responses = from_each_worker(lambda: api.post("/trending"))
+    eventually(lambda: metric(api, "polyrec_requests_total", route="/trending", status="200") == len(responses))
+
+
+def test_the_log_has_request_ids_and_nothing_personal(api, log):
+    api.get("/ann@example.com")
+    response = api.post("/recommend?user_id=ann@example.com", json={"attributes": {"area": "Marsh Lane"}})
+    assert log_line(log, response).items() >= {"method": "POST", "route": "/recommend", "status": 200}.items()
+    assert not any(word in log.read_text() for word in ("ann@", "Marsh", "secret"))
