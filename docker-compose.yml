@@ -1,0 +1,56 @@
+# Put events.csv, and items.csv and users.csv if you have them, in ./data. Without them it serves the demo shop.
+# POLYREC_* settings, IMPORT_FLAGS and RETRAIN_EVERY go in ./.env.
+name: polyrec
+
+x-polyrec: &polyrec
+  build: .
+  init: true
+  env_file: [{ path: .env, required: false }]
+  environment:
+    POLYREC_STORE_URL: redis://redis:6379
+  volumes:
+    - home:/var/lib/polyrec
+    - ./data:/data:ro
+
+services:
+  redis:
+    image: redis:7.4-alpine
+    # `always` syncs before each reply, so an acknowledged event survives a crash.
+    command: [redis-server, --appendonly, "yes", --appendfsync, always, --save, "", --maxmemory-policy, noeviction]
+    volumes: [redis:/data]
+    restart: unless-stopped
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 2s
+      start_period: 10m
+
+  trainer:
+    <<: *polyrec
+    command: [first-model]
+    depends_on:
+      redis: { condition: service_healthy }
+
+  retrainer:
+    <<: *polyrec
+    command: [retrain]
+    restart: unless-stopped
+    depends_on:
+      trainer: { condition: service_completed_successfully }
+
+  api:
+    <<: *polyrec
+    # What guards it is the port below, which only this machine can reach. Set keys before you widen that.
+    command: [serve, --host, 0.0.0.0, --guarded]
+    ports: ["127.0.0.1:8000:8000"]
+    restart: unless-stopped
+    stop_grace_period: 30s
+    depends_on:
+      trainer: { condition: service_completed_successfully }
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/ready')"]
+      interval: 10s
+      start_period: 2m
+
+volumes:
+  home:
+  redis:

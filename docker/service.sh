@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# The image's entry point: `first-model`, `retrain`, or any polyrec command. It chooses the home:
+# the shop's if events are mounted or ever were, else the demo's, so that the two never mix.
+set -euo pipefail
+shopt -s nullglob
+data=${DATA_DIR:-/data}
+state=${STATE_DIR:-/var/lib/polyrec}
+
+files=()
+for table in events items users; do
+  for path in "$data/$table"*; do files+=("--$table" "$path"); done
+done
+if ((${#files[@]})) || [[ -d $state/shop ]]; then home=$state/shop; else home=$state/demo; fi
+# xargs splits as a shell would, quotes included, but expands and runs nothing.
+mapfile -t flags < <(xargs -r printf '%s\n' <<<"${IMPORT_FLAGS:-}")
+((${#files[@]} == 0)) || files+=("${flags[@]}")
+
+case $1 in
+first-model)
+  if [[ $home == "$state/demo" ]]; then
+    exec polyrec demo --home "$home" --no-serve
+  elif [[ ! -f $home/models/live.json ]]; then
+    exec polyrec train --home "$home" "${files[@]}"
+  elif ((${#files[@]})); then
+    # A bad export must not keep a working model from being served.
+    polyrec import --home "$home" "${files[@]}" || echo "Serving without these files." >&2
+  fi
+  ;;
+retrain) exec polyrec train --home "$home" --every "${RETRAIN_EVERY:-6h}" "${files[@]}" ;;
+*) exec polyrec "$@" --home "$home" ;;
+esac
