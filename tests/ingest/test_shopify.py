@@ -64,7 +64,8 @@ def test_products(read):
 def test_the_newer_product_columns(read):
     text = (
         "Title,URL handle,Status,SKU,Option1 name,Option1 value,Price,Inventory tracker,Inventory quantity,"
-        "Continue selling when out of stock\nTee,tee,Active,S,Size,S,10,shopify,0,CONTINUE\n,tee,,M,,M,10,shopify,0,DENY\n"
+        "Continue selling when out of stock\n"
+        "Tee,tee,Active,S,Size,S,10,shopify,0,CONTINUE\n,tee,,M,,M,10,shopify,0,DENY\n"
     )
     items = read(items=text).items
     assert [(item["title"], item["group_id"], item["available"]) for item in items.values()] == [

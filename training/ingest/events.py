@@ -21,7 +21,8 @@ MAX_SHARED_IDS = 0.2  # of the rows
 RATING_SCALES = (1, 5, 10, 100)
 
 
-def stage_events(rows: Rows) -> None:
+def judge_events(rows: Rows) -> None:
+    """Makes the view `usable_events`."""
     ids = {name: id_column(rows, name) for name in IDS}
     for name in ("order_id", "event_id"):
         _check_single_owner(rows, name, ids[name])
@@ -40,15 +41,15 @@ def stage_events(rows: Rows) -> None:
         f"type longer than {MAX_TYPE_LENGTH} characters": f"length(type_value) > {MAX_TYPE_LENGTH}",
     }
     judge_rows(rows, values, problems)
-    context = typed_attributes(rows, CONTEXT)
+    fields = typed_attributes(rows, CONTEXT)
+    context = f"nullif({without_nulls(json_object(fields))}::VARCHAR, '{{}}')" if fields else "NULL::VARCHAR"
     rows.connection.execute(
         f"""CREATE VIEW usable_events AS
         SELECT file, position, {", ".join(f"{name}_value AS {name}" for name in IDS)},
             timestamp_value AS timestamp_ms, type_value AS type,
-            {f"nullif({without_nulls(json_object(context))}::VARCHAR, '{{}}')" if context else "NULL::VARCHAR"} AS context
+            {context} AS context
         FROM {rows.judged} WHERE reason IS NULL AND (quantity_value <= 0) IS NOT true"""
     )
-    _identify(rows)
     if "quantity" in rows.fields:
         returns = fetch_row(
             rows.connection, f"SELECT count(*) FROM {rows.judged} WHERE reason IS NULL AND quantity_value <= 0"
@@ -57,8 +58,8 @@ def stage_events(rows: Rows) -> None:
             rows.notes.append(f"returns (a quantity of 0 or less), which are not events: {returns[0]:,}")
 
 
-def _identify(rows: Rows) -> None:
-    """Rows that are equal in all else are told apart by their occurrence number in their file."""
+def stage_events(rows: Rows) -> None:
+    """Gives each usable event its identity. Rows that are otherwise equal differ by their occurrence number."""
     same_row = f"file, {OWNER_SQL}, item_id, type, timestamp_ms"
     # Numbering every row would sort the whole table, so only rows whose hashes collide are numbered.
     rows.connection.execute(
@@ -87,7 +88,7 @@ def _check_single_owner(rows: Rows, name: str, value: str) -> None:
             GROUP BY hash({value}) HAVING min(hash(user_id)) FILTER (user_id IS NOT NULL)
                 < max(hash(user_id)) FILTER (user_id IS NOT NULL))""",
     )[0]
-    if shared > max(rows.count() * MAX_SHARED_IDS, 10):
+    if shared > max(rows.count * MAX_SHARED_IDS, 10):
         column = next(iter(rows.origins[name]))
         raise PolyrecError(
             f"{rows.files[0]}: column {column!r} is read as the {name}, but different users share its values. "

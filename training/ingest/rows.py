@@ -21,6 +21,7 @@ class Rows:
     connection: duckdb.DuckDBPyConnection
     table: str
     options: ImportOptions
+    count: int = 0
     files: list[str] = field(default_factory=list)
     offsets: list[int] = field(default_factory=list)  # per file; a row's position is this plus its line
     fields: list[str] = field(default_factory=list)
@@ -36,11 +37,8 @@ class Rows:
 
     @property
     def judged(self) -> str:
-        """The table that `judge_rows` makes."""
+        """The view that `judge_rows` makes."""
         return f"{self.table}_judged"
-
-    def count(self) -> int:
-        return fetch_row(self.connection, f"SELECT count(*) FROM {self.name}")[0]
 
     def column(self, name: str) -> str:
         """SQL for a field that the files may lack."""
@@ -83,13 +81,14 @@ def load_rows(connection: duckdb.DuckDBPyConnection, table: str, options: Import
         _append(rows, layout)
         _drop_fillers(rows, layout)
     connection.execute("DROP TABLE IF EXISTS json_lines")
-    if not rows.count():
-        names = ", ".join(map(str, options.paths[table]))
-        raise PolyrecError(f"{names} is empty: it has no rows of {table}. Export it again, or leave out --{table}.")
     if from_shopify and table == "events":
         shopify.complete_orders(connection, rows.name, rows.fields)
     elif from_shopify:
         rows.fields = shopify.complete_products(connection, rows.name, rows.fields)
+    rows.count = fetch_row(connection, f"SELECT count(*) FROM {rows.name}")[0]
+    if not rows.count:
+        names = ", ".join(map(str, options.paths[table]))
+        raise PolyrecError(f"{names} is empty: it has no rows of {table}. Export it again, or leave out --{table}.")
     return rows
 
 

@@ -7,8 +7,9 @@ from polyrec.training.ingest.names import attribute_name, matching
 from polyrec.training.ingest.sql import identifier
 
 # Each field's column, under its older and newer names.
-ORDER_COLUMNS = {"order_id": ("Name",), "timestamp": ("Created at",), "line_name": ("Lineitem name",)}
-PRODUCT_COLUMNS = {
+Columns = dict[str, tuple[str, ...]]
+ORDER_COLUMNS: Columns = {"order_id": ("Name",), "timestamp": ("Created at",), "line_name": ("Lineitem name",)}
+PRODUCT_COLUMNS: Columns = {
     "group_id": ("Handle", "URL handle"),
     "title": ("Title",),
     "category": ("Type",),

@@ -29,11 +29,16 @@ def judge_rows(rows: Rows, values: dict[str, str], problems: dict[str, str]) -> 
     last_row = fetch_row(rows.connection, f"SELECT max(position) FROM {rows.name}")[0]
     total = {"a row of totals": f"position = {last_row} AND lower({first}) IN ('total', 'totals', 'grand total')"}
     parsed = "".join(f", {expression} AS {identifier(name + '_value')}" for name, expression in values.items())
-    replaced = ", ".join(["problem", *(identifier(name) for name in values if name in rows.fields)])
+    replaced = [name for name in values if name in rows.fields]
+    # Even a column of NULLs takes memory, so those are left to the view.
+    constants = {f"{name}_value": value for name, value in values.items() if value.startswith("NULL::")}
     rows.connection.execute(
-        f"""CREATE TABLE {rows.judged} AS
-        SELECT * EXCLUDE ({replaced}), coalesce(problem, {first_that_holds(total | problems)}) AS reason
-        FROM (SELECT * {parsed} FROM {rows.name})"""
+        f"""CREATE TABLE {rows.judged}_stored AS
+        SELECT * EXCLUDE ({", ".join(map(identifier, ["problem", *replaced, *constants]))}),
+            coalesce(problem, {first_that_holds(total | problems)}) AS reason
+        FROM (SELECT * {parsed} FROM {rows.name});
+        CREATE VIEW {rows.judged} AS
+        SELECT * {"".join(f", {value} AS {name}" for name, value in constants.items())} FROM {rows.judged}_stored"""
     )
 
 

@@ -9,7 +9,7 @@ import duckdb
 from polyrec.core.errors import PolyrecError
 from polyrec.core.log.reading import connect
 from polyrec.training.ingest.cells import define_cell_macros
-from polyrec.training.ingest.events import stage_events
+from polyrec.training.ingest.events import judge_events, stage_events
 from polyrec.training.ingest.names import squeezed
 from polyrec.training.ingest.options import COLUMN_FLAGS, TABLES, ImportOptions
 from polyrec.training.ingest.records import stage_items, stage_users
@@ -47,7 +47,7 @@ def _read(connection: duckdb.DuckDBPyConnection, options: ImportOptions, known_t
     _check_named_columns(list(tables.values()), options)
     events = tables.get("events")
     if events:
-        stage_events(events)
+        judge_events(events)
     stage_items(tables.get("items"), events)
     stage_users(tables.get("users"), events)
 
@@ -55,9 +55,12 @@ def _read(connection: duckdb.DuckDBPyConnection, options: ImportOptions, known_t
     saved = skipped_csv([rows for table, rows in tables.items() if skipped[table]]) if any(skipped.values()) else None
     for table, rows in tables.items():
         _check_skipped_share(rows, skipped[table], saved or b"")
+        connection.execute(f"DROP TABLE {rows.name}")  # makes room for the largest step
+    if events:
+        stage_events(events)
     summary = "\n".join(describe_table(rows, skipped[table], known_types) for table, rows in tables.items())
     for rows in tables.values():
-        connection.execute(f"DROP TABLE {rows.name}; DROP TABLE {rows.judged}")
+        connection.execute(f"DROP TABLE {rows.judged}_stored")
     _set_time_zone(connection, "UTC")
     return Staged(connection, without_emails(summary), saved)
 
@@ -90,7 +93,7 @@ def _check_named_columns(tables: list[Rows], options: ImportOptions) -> None:
 
 def _check_skipped_share(rows: Rows, skipped: list[Skipped], saved: bytes) -> None:
     """One row is always forgiven, so that a line of totals does not fail a short table."""
-    count, total, percent = sum(group.count for group in skipped), rows.count(), rows.options.max_skipped
+    count, total, percent = sum(group.count for group in skipped), rows.count, rows.options.max_skipped
     if count == total or count > max(total * percent / 100, 1 if percent else 0):
         reasons = "".join(f"\n  {describe_skipped(rows, group)}" for group in skipped)
         raise PolyrecError(

@@ -14,7 +14,7 @@ SHOWN_NAMES = 12
 
 def describe_table(rows: Rows, skipped: list[Skipped], known_types: Collection[str]) -> str:
     files = rows.files[0] if len(rows.files) == 1 else f"{len(rows.files)} files"
-    lines = [f"{rows.table}: {rows.count():,} rows from {files}", *_columns(rows)]
+    lines = [f"{rows.table}: {rows.count:,} rows from {files}", *_columns(rows)]
     if rows.table == "events":
         lines += _events(rows, known_types)
     lines += rows.notes + [describe_skipped(rows, group) for group in skipped]
@@ -53,7 +53,8 @@ def _events(rows: Rows, known_types: Collection[str]) -> Iterator[str]:
     if 0 < timeless < count:
         yield f"events without a time: {timeless:,}"
     types = rows.connection.execute("SELECT type, count(*) AS n FROM staged_events GROUP BY ALL ORDER BY n DESC, type")
-    known, unknown = [], []
+    known: list[str] = []
+    unknown: list[str] = []
     for name, n in types.fetchall():
         (known if name in known_types or name == DISLIKE else unknown).append(f"{name or '(none)'} {n:,}")
     if known:

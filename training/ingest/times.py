@@ -20,16 +20,17 @@ def time_column(rows: Rows, name: str) -> str:
     if name not in rows.fields:
         return "NULL::BIGINT"
     text = identifier(name)
-    number = f"try_cast(replace({text}, ',', '.') AS DOUBLE)"
+    number = f"coalesce(try_cast({text} AS DOUBLE), try_cast(replace({text}, ',', '.') AS DOUBLE))"
     # The cast alone would also take 01/02/03 and `epoch`.
     iso = f"CASE WHEN regexp_matches({text}, '^\\d{{4}}[-/]') THEN epoch_ms(try_cast({text} AS TIMESTAMPTZ)) END"
     numbers, lowest, highest, isos, others = fetch_row(
         rows.connection,
-        f"""SELECT count(number), min(number), max(number), count(iso), count_if(number IS NULL AND iso IS NULL)
-        FROM (SELECT CASE WHEN isfinite({number}) THEN {number} END AS number, {iso} AS iso
+        f"""SELECT count_if(isfinite(number)), min(number) FILTER (isfinite(number)),
+            max(number) FILTER (isfinite(number)), count(iso), count_if(number IS NULL AND iso IS NULL)
+        FROM (SELECT {iso} AS iso, CASE WHEN iso IS NULL THEN {number} END AS number
               FROM {rows.name} WHERE {text} IS NOT NULL)""",
     )
-    readings = {}
+    readings: dict[str, str] = {}
     if numbers:
         readings |= _numbers(text, number, lowest, highest)
     if isos:
