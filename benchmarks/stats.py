@@ -116,7 +116,7 @@ def fill(home: Home, lists: int, days: float) -> None:
 
 
 def list_latencies(url: str, going_on: threading.Event, latencies: list[float]) -> None:
-    with httpx.Client(base_url=url) as http:
+    with httpx.Client(base_url=url, trust_env=False) as http:
         while going_on.is_set():
             reply = http.post("/recommend", params={"user_id": f"u{len(latencies) % 1000}", "n": LIST_LENGTH})
             latencies.append(reply.raise_for_status().elapsed.total_seconds() * 1000)
@@ -129,7 +129,7 @@ def measure_queries(url: str, **case: object) -> None:
         going_on.set()
         asker = threading.Thread(target=list_latencies, args=(url, going_on, latencies))
         asker.start()
-        with httpx.Client(base_url=url, timeout=60) as http:
+        with httpx.Client(base_url=url, trust_env=False, timeout=60) as http:
             try:
                 for _ in range(3):
                     time.sleep(0.05 if query else 1)

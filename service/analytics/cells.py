@@ -30,14 +30,18 @@ class Cell:
             self.sample()
 
     def add_stored(self, counts: bytes, items: bytes) -> None:
-        self.add(np.frombuffer(counts, np.int64), np.frombuffer(items, np.uint32))
+        sample = np.frombuffer(items, np.uint32)
+        if not len(self._sample):  # it is in order already, and often the only one
+            self._sample, sample = sample, NO_ITEMS
+        self.add(np.frombuffer(counts, np.int64), sample)
 
     def sample(self) -> np.ndarray:
         if self._waiting_keys:
-            keys = np.concatenate([self._sample, *self._waiting])
+            # np.concatenate would let go of the interpreter for each part, and wait for it behind requests each time.
+            keys = np.frombuffer(b"".join(part.data for part in (self._sample, *self._waiting)), np.uint32)
             if len(self._sample) == self._sample_size:
                 keys = keys[keys <= self._sample[-1]]
-            keys.sort()
+            keys = np.sort(keys)
             self._sample = keys[np.append(True, keys[1:] != keys[:-1])][: self._sample_size].copy()
         self._waiting, self._waiting_keys = [], 0
         return self._sample

@@ -24,7 +24,7 @@ def eventually(check):
 def test_an_experiment_from_start_to_erasure(home_copy):
     with serving(home_copy, "--workers", "2") as server:
         # A new connection for each request spreads them over the workers.
-        http = httpx.Client(base_url=server.url, headers={"connection": "close"}, timeout=60)
+        http = httpx.Client(base_url=server.url, trust_env=False, headers={"connection": "close"}, timeout=60)
         live = http.get("/models").json()["live"]
         variants = [{"name": "plain", "lambda": 0, "model_version": live}, {"name": "varied", "lambda": 2}]
         http.post("/experiments", json={"name": "test", "variants": variants}).raise_for_status()
