@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 MAX_PASS = 64
 MAX_WAITING = 512
+MAX_INTAKE = 256  # between two passes, so that a flood of refusals cannot stop the lists
+TURNS_TO_ARRIVE = 3  # of the loop, from accepting a connection to its request's arrival here
 NOBODY = UserState()
 
 Answer = tuple[Ranked, bool]  # the list, and whether it is degraded
@@ -31,8 +33,11 @@ class Passes:
         self._waiting: deque[Job] = deque()
         self._runner: asyncio.Task[None] | None = None
         self._store_is_down = False
+        self._arrivals = 0
+        self._is_busy = False
 
-    def check_room(self) -> None:
+    def admit(self) -> None:
+        self._arrivals += 1
         if len(self._waiting) >= MAX_WAITING:
             raise overloaded()
 
@@ -45,18 +50,28 @@ class Passes:
         return answer
 
     async def _run(self) -> None:
-        """Starts once the loop has taken in every request that had arrived, and lets it take in more between passes."""
-        while True:
+        while self._waiting:
+            if self._is_busy:
+                await self._take_in_arrivals()
+            self._is_busy = len(self._waiting) > 1
             by_model: dict[ServedModel, list[Job]] = {}
             for _ in range(min(len(self._waiting), MAX_PASS)):
                 job = self._waiting.popleft()
                 by_model.setdefault(job[0], []).append(job)
             for model, jobs in by_model.items():
                 await self._answer(model, jobs)
-            if not self._waiting:
-                self._runner = None
-                return
+        self._runner = None
+
+    async def _take_in_arrivals(self) -> None:
+        """Turns the loop until no more requests come.
+
+        uvloop accepts one connection in a turn. Without this, overload would queue up in the kernel, unseen.
+        """
+        enough, quiet_turns = self._arrivals + MAX_INTAKE, 0
+        while quiet_turns < TURNS_TO_ARRIVE and self._arrivals < enough:
+            arrivals = self._arrivals
             await asyncio.sleep(0)
+            quiet_turns = quiet_turns + 1 if arrivals == self._arrivals else 0
 
     async def _answer(self, model: ServedModel, jobs: Sequence[Job]) -> None:
         _, user_ids, queries, answers = zip(*jobs, strict=True)

@@ -89,6 +89,7 @@ def _start_worker(home_path: Path, settings: Settings, metrics_folder: Path) -> 
     from polyrec.service.app import create_app
     from polyrec.service.worker import Worker
 
+    logging.captureWarnings(True)
     # The loop gives up the interpreter lock several times in a pass, and waits this long for it while a thread works.
     sys.setswitchinterval(THREAD_SWITCH_SECONDS)
     try:

@@ -16,7 +16,7 @@ from polyrec.service.listing import deliver, place_order
 
 router = APIRouter(tags=["Lists"])
 
-BATCH_SLICE = 32
+BATCH_SLICE = 16
 MAX_BATCH_ITEMS = 100_000
 
 QueryId = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
@@ -91,7 +91,7 @@ async def recommend_batch(call: ThisCall, body: BatchBody) -> bytes:
 
 
 async def _serve_list(call: Call, route: Route, query: RankQuery, n: int, options: ListOptions) -> bytes:
-    call.worker.passes.check_room()
+    call.worker.passes.admit()
     order = place_order(call, call.worker.models.loaded, route, query.user_id, n, query.diversity, options)
     ranked, degraded = await order.submit(call)
     return deliver(call, call.request_id, order, ranked, degraded, options.preview)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 
 from polyrec.core.schema.models import LiveReply, ModelsReply, ModelVersion
@@ -23,7 +23,7 @@ def list_models(call: ThisCall) -> ModelsReply:
     return ModelsReply(live=registry.live(), previous=registry.previous(), models=models)
 
 
-@router.get("/models/report", response_class=HTMLResponse)
+@router.get("/models/report", response_class=Response, responses={200: {"content": {"text/html": {}}}})
 def model_report(
     call: ThisCall, version: Annotated[str, Query(description="Default: the live one")] = ""
 ) -> HTMLResponse:

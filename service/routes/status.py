@@ -3,8 +3,7 @@
 import time
 from typing import Literal
 
-from fastapi import APIRouter
-from fastapi.responses import PlainTextResponse
+from fastapi import APIRouter, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
@@ -41,10 +40,10 @@ async def ready(call: ThisCall) -> Readiness:
     return Readiness(model_version=version, degraded=False)
 
 
-@router.get("/metrics", response_class=PlainTextResponse)
-def metrics(call: ThisCall) -> PlainTextResponse:
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics(call: ThisCall) -> Response:
     """Prometheus metrics, summed over this server's workers."""
     worker = call.worker
     archive_lag = worker.upkeep.archive_lag()
     model_age = time.time() - worker.models.loaded.live.recommender.created_at
-    return PlainTextResponse(worker.metrics.render(model_age, archive_lag), media_type=CONTENT_TYPE_LATEST)
+    return Response(worker.metrics.render(model_age, archive_lag), media_type=CONTENT_TYPE_LATEST)

@@ -53,7 +53,7 @@ def passes(store, tmp_path):
 
 async def ask(passes, model, requests):
     async def one(user_id, n):
-        passes.check_room()
+        passes.admit()
         return await passes.submit(model, user_id, Query(n))
 
     return await asyncio.gather(*(one(*request) for request in requests), return_exceptions=True)
