@@ -6,12 +6,13 @@ from typing import Any
 
 from polyrec.core.records import key_of
 
-# Both read the columns user_id, session_id and order_id, which are NULL where missing; user_id may be the owner already.
+# Reads the columns user_id, session_id and order_id, which are NULL where missing.
 OWNER_SQL = "coalesce(user_id, 'session:' || session_id, 'order:' || order_id)"
 # Also reads event_id, item_id, type, timestamp_ms and occurrence. Lengths keep ("a:b", "c") apart from ("a", "b:c").
 IDENTITY_SQL = f"""md5_number_lower(CASE
     WHEN event_id IS NOT NULL THEN 'event:' || event_id
-    WHEN order_id IS NOT NULL THEN concat('order:', length(order_id), ':', length(item_id), ':', order_id, item_id, type)
+    WHEN order_id IS NOT NULL
+        THEN concat('order:', length(order_id), ':', length(item_id), ':', order_id, item_id, type)
     ELSE concat('row:', timestamp_ms, ':', occurrence, ':', length({OWNER_SQL}), ':', length(item_id), ':',
                 {OWNER_SQL}, item_id, type)
 END)"""

@@ -31,7 +31,7 @@ class Home:
         path = Path(path).absolute()
         if not cls.exists(path):
             raise PolyrecError(
-                f"{path} is not a polyrec home. Run `polyrec train --events FILE` to make it, or name another with --home."
+                f"{path} is not a polyrec home. Make it with `polyrec train --events FILE`, or correct --home."
             )
         return cls(path, read_versioned(path / _MARKER, FORMAT)["id"])
 
