@@ -4,7 +4,6 @@ Such a route is declared as usual, and so appears in OpenAPI. Its parameters are
 `body` (a model). It returns a model, or JSON that is already bytes.
 """
 
-import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, get_type_hints
@@ -15,7 +14,9 @@ from pydantic import BaseModel
 
 from polyrec.service.call import Call
 from polyrec.service.errors import RequestError
-from polyrec.service.parsing import LARGE_BODY_BYTES, parse_json, parse_query, validate
+from polyrec.service.parsing import parse_json, parse_query, validate
+
+LARGE_BODY_BYTES = 2**16  # larger ones are parsed off the loop
 
 
 class DirectRoute:
@@ -29,7 +30,7 @@ class DirectRoute:
 
     async def answer(self, call: Call, query_string: bytes, body: bytes) -> bytes:
         if len(body) > LARGE_BODY_BYTES:
-            parsed = await asyncio.to_thread(self._parse_body, body)
+            parsed = await call.worker.parses.run(self._parse_body, body)
         else:
             parsed = self._parse_body(body)
         if self._query_model is None:

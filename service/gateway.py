@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import nullcontext
 from time import perf_counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -12,12 +11,12 @@ from polyrec.service.call import Call, new_request_id
 from polyrec.service.direct import DirectRoute
 from polyrec.service.errors import as_request_error
 from polyrec.service.lanes import Slots
-from polyrec.service.parsing import LARGE_BODY_BYTES, MAX_BODY_BYTES, check_body_size, parse_json, read_body
+from polyrec.service.parsing import parse_json, read_body
 from polyrec.service.worker import Worker
 
 log = logging.getLogger(__name__)
 
-MAX_LARGE_BODIES = 32
+MAX_BYTES_IN_PROGRESS = 64 * 2**20
 JSON = (b"content-type", b"application/json")
 
 
@@ -27,7 +26,7 @@ class Gateway:
         self._api = api
         self._direct = direct
         self._guard = Guard(worker.settings)
-        self._large_bodies = Slots(MAX_LARGE_BODIES)
+        self._room_for_bodies = Slots(MAX_BYTES_IN_PROGRESS)
         self._access_log = worker.settings.access_log
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,22 +34,22 @@ class Gateway:
             return await self._api(scope, receive, send)
         started, request_id = perf_counter(), new_request_id()
         method, route, headers = scope["method"], route_of(scope["path"]), dict(scope["headers"])
-        reply = Reply(send, request_id)
+        body, reply = b"", Reply(send, request_id)
         try:
             call = Call(self._worker, self._guard.admit(method, route, headers), request_id, started)
-            size = MAX_BODY_BYTES if b"transfer-encoding" in headers else int(headers.get(b"content-length", 0))
-            check_body_size(size)
-            with self._large_bodies if size > LARGE_BODY_BYTES else nullcontext():
-                body = await read_body(receive) if size else b""
-                if direct := self._direct.get((method, route)):
-                    await reply.send_json(200, await direct.answer(call, scope["query_string"], body))
-                else:
-                    await self._ask_fastapi({**scope, "polyrec.call": call}, body, receive, reply)
+            if (size := int(headers.get(b"content-length", 0))) or b"transfer-encoding" in headers:
+                body = await read_body(receive, size, self._room_for_bodies)
+            if direct := self._direct.get((method, route)):
+                await reply.send_json(200, await direct.answer(call, scope["query_string"], body))
+            else:
+                await self._ask_fastapi({**scope, "polyrec.call": call}, body, receive, reply)
         except Exception as error:
             failure = as_request_error(error, request_id)
             if not reply.status:
                 extra = [(name.encode(), value.encode()) for name, value in failure.headers.items()]
                 await reply.send_json(failure.status, failure.reply().model_dump_json().encode(), *extra)
+        finally:
+            self._room_for_bodies.give_back(len(body))
         seconds = perf_counter() - started
         self._worker.metrics.count_request(route, reply.status, seconds)
         if self._access_log:

@@ -11,18 +11,24 @@ Result = TypeVar("Result")
 
 
 class Slots:
-    """A context manager that admits a limited number at once and refuses the rest. For the event loop only."""
+    """Lends out a limited number and refuses the rest; `with` borrows one. For the event loop only."""
 
     def __init__(self, limit: int) -> None:
         self._free = limit
 
-    def __enter__(self) -> None:
-        if not self._free:
+    def take(self, count: int) -> None:
+        if count > self._free:
             raise overloaded()
-        self._free -= 1
+        self._free -= count
+
+    def give_back(self, count: int) -> None:
+        self._free += count
+
+    def __enter__(self) -> None:
+        self.take(1)
 
     def __exit__(self, *_: object) -> None:
-        self._free += 1
+        self.give_back(1)
 
 
 class Lane:

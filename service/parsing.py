@@ -9,10 +9,10 @@ from pydantic_core import from_json
 from starlette.types import Receive
 
 from polyrec.service.errors import RequestError, invalid
+from polyrec.service.lanes import Slots
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_BODY_SECONDS = 30
-LARGE_BODY_BYTES = 2**16
 MAX_DEPTH = 10
 MAX_VALUES = 300_000
 
@@ -29,25 +29,24 @@ def parse_query(query_string: bytes) -> dict[str, str]:
     return values
 
 
-def check_body_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise RequestError(413, f"The body is larger than {MAX_BODY_BYTES >> 20} MiB. Split it into several requests.")
-
-
-async def read_body(receive: Receive) -> bytes:
+async def read_body(receive: Receive, declared_size: int, room: Slots) -> bytes:
+    """Takes one of `room` for each byte. The caller gives them back when it is done with the body."""
+    _check_size(declared_size)
     body = bytearray()
     try:
         async with asyncio.timeout(MAX_BODY_SECONDS):
-            while True:
-                message = await receive()
-                if message["type"] == "http.disconnect":
-                    raise RequestError(400, "The connection closed before the body ended. Send the request again.")
+            while (message := await receive())["type"] == "http.request":
+                _check_size(len(body) + len(message["body"]))
+                room.take(len(message["body"]))
                 body += message["body"]
-                check_body_size(len(body))
                 if not message["more_body"]:
-                    return bytes(body)
+                    whole, body = bytes(body), bytearray()
+                    return whole
+        raise RequestError(400, "The connection closed before the body ended. Send the request again.")
     except TimeoutError:
         raise RequestError(408, f"The body took over {MAX_BODY_SECONDS} seconds to arrive. Send it again.") from None
+    finally:
+        room.give_back(len(body))
 
 
 def parse_json(body: bytes) -> Any:
@@ -65,6 +64,11 @@ def validate(model: type[Model], given: Any) -> Model:
         return model.__pydantic_validator__.validate_python(given)
     except ValidationError as error:
         raise invalid(error, given) from None
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise RequestError(413, f"The body is larger than {MAX_BODY_BYTES >> 20} MiB. Split it into several requests.")
 
 
 def _check_shape(value: Any) -> None:

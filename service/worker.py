@@ -40,6 +40,7 @@ class Worker:
         self.metrics = Metrics(metrics_folder)
         self.passes = Passes(self.store, self.metrics)
         self.models = ModelShelf(self.registry, self.store, self.analytics.model_versions)
+        self.parses = Lane("parse", threads=1, limit=256)
         self.reads = Lane("read", threads=2, limit=256)
         self.writes = Lane("write", threads=4, limit=256)
         self.erasures = Lane("erase", threads=1, limit=64)
@@ -59,7 +60,7 @@ class Worker:
         finally:
             for task in tasks:
                 task.cancel()
-            for lane in (self.reads, self.writes, self.erasures):
+            for lane in (self.parses, self.reads, self.writes, self.erasures):
                 lane.close()
             self.analytics.stop()
             self.upkeep.stop()

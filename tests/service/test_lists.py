@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from polyrec.core.schema.lists import ListReply
+from polyrec.service.gateway import MAX_BYTES_IN_PROGRESS
 from polyrec.service.parsing import MAX_BODY_BYTES
 from tests.service.calls import eventually, item_ids, metric, ok, refusal
 
@@ -92,6 +93,12 @@ def test_a_body_past_the_limit_is_refused_with_or_without_a_length(api):
     body = b" " * (MAX_BODY_BYTES + 1)
     assert refusal(api.post("/events", content=body)) == (413, None)
     assert refusal(api.post("/events", content=iter([body]))) == (413, None)
+
+
+def test_bodies_give_their_room_back(api):
+    for _ in range(MAX_BYTES_IN_PROGRESS // MAX_BODY_BYTES + 1):
+        assert api.post("/recommend", content=b"{}".ljust(MAX_BODY_BYTES)).status_code == 200
+        assert api.post("/recommend", content=iter([bytes(MAX_BODY_BYTES + 1)])).status_code == 413
 
 
 def test_metrics_count_lists_and_stages(api):
