@@ -4,15 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from polyrec.core.bundle import WIDTH
-from polyrec.training.models.encoder import MASKED, Encoded, Encoder, Recipe, own_events, squash
-from polyrec.training.models.items import as_interest
+from polyrec.training.models.encoder import MASKED, Encoded, Encoder, own_events, squash
+from polyrec.training.models.recipe import Recipe
 
 ROUTING_PASSES = 3
-
-
-def _encoded(vectors: Tensor) -> Encoded:
-    interests = as_interest(vectors[:, None, :, :-1])
-    return Encoded(interests, torch.zeros_like(interests[..., 0]))
 
 
 class SelfAttentive(Encoder):
@@ -26,7 +21,7 @@ class SelfAttentive(Encoder):
     def forward(self, behaviour: Tensor, signals: Tensor, owners: Tensor, places: slice) -> Encoded:
         history = self.inputs(behaviour)
         logits = self.attention(history + 8 * self.positions) + MASKED * (1 - own_events(owners))
-        return _encoded(logits.softmax(1).transpose(1, 2) @ history)
+        return self.at_last_place(logits.softmax(1).transpose(1, 2) @ history)
 
 
 class DynamicRouting(Encoder):
@@ -43,4 +38,4 @@ class DynamicRouting(Encoder):
         fixed, logits = votes.detach(), torch.zeros_like(votes[..., :1])
         for _ in range(ROUTING_PASSES - 1):
             logits = logits + fixed @ squash(logits.softmax(1).transpose(-1, -2) @ fixed).transpose(-1, -2)
-        return _encoded(squash(logits.softmax(1).transpose(-1, -2) @ votes)[:, :, 0])
+        return self.at_last_place(squash(logits.softmax(1).transpose(-1, -2) @ votes)[:, :, 0])

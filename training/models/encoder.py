@@ -1,31 +1,16 @@
 """What every encoder has in common."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from polyrec.core.bundle import WIDTH, Pooling
+from polyrec.training.models.items import as_interest
+from polyrec.training.models.recipe import Recipe
 
 MASKED = -1e4  # finite, so that a softmax over nothing but padding gives no NaN
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """An encoder's size and how it is trained."""
-
-    interests: int
-    window: int
-    dropout: float
-    targets: int  # how many next events each example predicts
-    target_decay: float
-    stride: int  # a causal encoder makes an example of every stride-th event
-    batch_examples: int
-    negatives: int
-    learning_rate: float
-    weight_decay: float
 
 
 class Encoded(NamedTuple):
@@ -51,16 +36,23 @@ class Encoder(nn.Module):
     def at_end(self, behaviour: Tensor, signals: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         """The interests and offsets of windows that are padded on the left: what serving asks for."""
         interests, offsets, _ = self(behaviour, signals, present, slice(-1, None))
-        return interests[:, 0], offsets[:, 0]
+        return interests.squeeze(1), offsets.squeeze(1)
 
-    def loss(self, logits: Tensor, partitions: Tensor) -> Tensor:
-        """Each target's softmax loss, under the interest of each level that likes it best, as in ComiRec.
+    def loss(self, logits: Tensor, partitions: Tensor, weights: Tensor) -> Tensor:
+        """The softmax loss of each target under the interest of each level that likes it best, as in ComiRec.
 
-        logits: [examples, interests, targets]; partitions: [examples, interests], log sums over the negatives.
+        logits: [windows, places, interests, targets]. `partitions` are the interests' log sums over the negatives.
         """
         levels = (-1, self.recipe.interests)
-        best, chosen = logits.unflatten(1, levels).max(2)
-        return nn.functional.softplus(partitions.unflatten(1, levels).gather(2, chosen) - best).mean(1)
+        best, chosen = logits.unflatten(2, levels).max(3)
+        return (
+            nn.functional.softplus(partitions.unflatten(2, levels).gather(3, chosen) - best).mean(2) * weights
+        ).sum()
+
+    def at_last_place(self, vectors: Tensor, penalty: Tensor | float = 0.0) -> Encoded:
+        """From [windows, interests, WIDTH], for an encoder whose interests are unit vectors without offsets."""
+        interests = as_interest(nn.functional.normalize(vectors[:, None, :, :-1], dim=-1) / self.recipe.temperature)
+        return Encoded(interests, torch.zeros_like(interests[..., 0]), penalty)
 
     def scores(self, logits: Tensor) -> Tensor:
         """[examples, interests, items] -> [examples, items], pooled as `pooling` says."""

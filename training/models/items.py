@@ -5,38 +5,42 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from polyrec.core.bundle import WIDTH
+from polyrec.training.models.recipe import Recipe
 
-TEMPERATURE = 0.1
+# Vectors hold a bias in these units, so that it does not outweigh their direction in the index's clustering.
+BIAS_UNIT = 10.0
 _SPARSE_ABOVE = 40_000  # products; beyond this, updating every row in each step costs more than the step
-_INITIAL_SPREAD = 0.05
 
 
 class ItemTable(nn.Module):
     """A product's vector is a unit direction, from its id and its content tokens, followed by a bias."""
 
-    tokens: Tensor
-
-    def __init__(self, tokens: Tensor, counts: Tensor) -> None:
+    def __init__(self, tokens: Tensor, counts: Tensor, recipe: Recipe) -> None:
         super().__init__()
-        self.register_buffer("tokens", tokens, persistent=False)
-        self.ids = nn.Embedding(len(tokens), WIDTH, sparse=len(tokens) > _SPARSE_ABOVE)
-        self.content = nn.EmbeddingBag(int(tokens.max()) + 1, WIDTH - 1, mode="sum", padding_idx=0)
+        self.sparse, self._bias_scale = len(tokens) > _SPARSE_ABOVE, recipe.bias_pace / BIAS_UNIT
+        self.tokens = nn.Buffer(tokens, persistent=False)
+        self.ids = nn.Embedding(len(tokens), WIDTH - 1, sparse=self.sparse)
+        self.biases = nn.Embedding(len(tokens), 1, sparse=self.sparse)
+        self.content = nn.Embedding(int(tokens.max()) + 1, WIDTH - 1, padding_idx=0)
         with torch.no_grad():
-            self.ids.weight *= _INITIAL_SPREAD
-            self.content.weight *= 0.7 * _INITIAL_SPREAD
-            self.ids.weight[:, -1] = 0.05 * (counts.log1p() - counts.log1p().mean())
+            self.ids.weight *= 0.05
+            self.content.weight *= 0.015
+            self.biases.weight[:, 0] = (counts.log1p() - counts.log1p().mean()) / 2 / recipe.bias_pace
+
+    @torch.no_grad()
+    def start_from(self, directions: Tensor) -> None:
+        self.ids.weight.mul_(0.3).add_(0.4 * functional.normalize(directions))
 
     def forward(self, products: Tensor) -> Tensor:
         """[products] -> [products, WIDTH]"""
-        own = self.ids(products)
-        return as_item(own[:, :-1] + self.content(self.tokens[products]), own[:, -1:])
+        direction = self.ids(products) + self.content(self.tokens[products]).sum(1)
+        return as_item(direction, self.biases(products) * self._bias_scale)
 
 
 def as_item(direction: Tensor, bias: Tensor) -> Tensor:
-    return torch.cat([functional.normalize(direction, dim=-1), bias], -1)
+    return torch.cat([direction * (direction.square().sum(-1, keepdim=True) + 1e-9).rsqrt(), bias], -1)
 
 
-def as_interest(direction: Tensor, sharpness: Tensor | float = 1.0) -> Tensor:
-    """Its inner product with an item is a logit: the cosine plus the item's bias, over the temperature."""
-    unit = functional.normalize(direction, dim=-1) * sharpness
-    return functional.pad(unit, (0, 1), value=1.0) / TEMPERATURE
+def as_interest(direction: Tensor) -> Tensor:
+    """Its inner product with an item's vector is a logit, the item's bias included."""
+    return functional.pad(direction, (0, 1), value=BIAS_UNIT)

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from polyrec.core.bundle import WIDTH
-from polyrec.training.models.encoder import MASKED, Encoded, Encoder, Recipe, own_events, squash
-from polyrec.training.models.items import as_interest
+from polyrec.training.models.encoder import MASKED, Encoded, Encoder, own_events, squash
+from polyrec.training.models.recipe import Recipe
 
 CONVOLUTIONS = 2
 ROUTING_PASSES = 3
@@ -15,7 +15,6 @@ _LSTM_WIDTH = 16
 
 class Mgnm(Encoder):
     pooling = "attention"
-    first_logits: Tensor
 
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe)
@@ -26,7 +25,7 @@ class Mgnm(Encoder):
         self.lstm = nn.LSTM(WIDTH, _LSTM_WIDTH, batch_first=True, bidirectional=True)
         self.from_lstm = nn.Linear(2 * _LSTM_WIDTH, WIDTH)
         self.projections = nn.Parameter(_near_identity(*levels))
-        self.register_buffer("first_logits", nn.init.trunc_normal_(torch.empty(*levels, 1, recipe.window)))
+        self.first_logits = nn.Buffer(nn.init.trunc_normal_(torch.empty(*levels, 1, recipe.window)))
 
     def forward(self, behaviour: Tensor, signals: Tensor, owners: Tensor, places: slice) -> Encoded:
         own = own_events(owners)
@@ -48,8 +47,7 @@ class Mgnm(Encoder):
             if done == 0:
                 votes = votes + self.from_lstm(self.lstm(votes.flatten(0, 2))[0]).view_as(votes)
         projected = torch.einsum("blkd,lkde->blke", capsules[..., 0, :], self.projections).relu()
-        interests = as_interest(projected.flatten(1, 2)[:, None, :, :-1])
-        return Encoded(interests, torch.zeros_like(interests[..., 0]), GRAPH_SPARSITY * graph.sum((1, 2)).mean())
+        return self.at_last_place(projected.flatten(1, 2), GRAPH_SPARSITY * graph.sum((1, 2)).mean())
 
     def scores(self, logits: Tensor) -> Tensor:
         by_level = logits.unflatten(1, (-1, self.recipe.interests))

@@ -1,5 +1,6 @@
 """NDMF (Liu, Qu and He, 2021): NeuMF's two branches, with embeddings of the diversity factors k(u) and k(i)."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -35,7 +36,7 @@ class Side(NamedTuple):
 
 
 class StandardisedLinear(nn.Linear):
-    """Learns as if on standardised inputs. It rescales its weights and not the inputs, which costs nothing once exported."""
+    """Learns as if on standardised inputs. It rescales its weights instead, which costs nothing once exported."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs)
@@ -79,9 +80,7 @@ class Ndmf(nn.Module):
         self.user, self.item = (_Tower(width, layers[0], diverse) for width in features)
         self.gmf_weights = nn.Parameter(torch.ones(factors + diverse * _DIVERSITY_FACTORS))
         widths = (*layers, 1)
-        self.mlp = nn.Sequential(
-            *(m for pair in zip(widths, widths[1:], strict=False) for m in (nn.ReLU(), nn.Linear(*pair)))
-        )
+        self.mlp = nn.Sequential(*(m for pair in pairwise(widths) for m in (nn.ReLU(), nn.Linear(*pair))))
 
     def forward(self, users: Side, items: Side, owners: Tensor) -> Tensor:
         """The logit of each item for the user that `owners` gives it."""
@@ -103,7 +102,7 @@ class Ranker(nn.Module):
         with torch.no_grad():
             for layer in (self.attributes, self.context, self.direct, self.network.mlp[-1]):
                 layer.get_parameter("weight").mul_(0.02)
-            self.network.gmf_weights *= 0.02
+            self.network.gmf_weights.mul_(0.02)
             for name, weight in _PRIOR.items():
                 column = (*PAIR_FEATURES, *PRODUCT_FEATURES).index(name)
                 self.direct.weight[0, column] = weight * candidates[:, column].std(correction=0)

@@ -1,0 +1,53 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from polyrec.pipeline.aggregator import UNCONSTRAINED, Constraints, aggregate
+from polyrec.pipeline.pool import kth_largest
+
+
+def run(scores, categories, n, weight, constraints=UNCONSTRAINED):
+    counts = np.zeros((8, 3), np.float32)
+    chosen = aggregate(np.array(scores, np.float32), np.array(categories, np.int32), n, weight, constraints, counts)
+    assert not counts.any()
+    return chosen.tolist()
+
+
+def papers_loop(scores, categories, n, weight):
+    """ComiRec's Algorithm 2: f(u, i) + lambda * (the number of chosen items whose category differs from i's)."""
+    chosen = []
+
+    def value(item):
+        differing = sum(categories[item] != categories[other] for other in chosen)
+        return scores[item] + weight * differing, scores[item], -item
+
+    while len(chosen) < min(n, len(scores)):
+        chosen.append(max((item for item in range(len(scores)) if item not in chosen), key=value))
+    return chosen
+
+
+# Eighths add up exactly, so ties are frequent and real.
+eighths = st.integers(-40, 40).map(lambda number: number / 8)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.tuples(eighths, st.integers(0, 5)), max_size=40), st.integers(1, 50), eighths.map(abs))
+def test_it_equals_the_papers_literal_loop(candidates, n, weight):
+    scores, categories = [score for score, _ in candidates], [category for _, category in candidates]
+    assert run(scores, categories, n, weight) == papers_loop(scores, categories, n, weight)
+
+
+def test_items_without_a_category_pay_nothing():
+    assert run([3, 2.5, 2, 1], [-1, -1, 0, 1], 3, 10.0) == [0, 1, 2]
+
+
+def test_a_pin_outranks_a_cap_and_counts_against_it():
+    brands = np.array([[0, 0, 1, 0]])
+    assert run([4, 3, 2, 1], [0] * 4, 3, 0.0, Constraints(np.array([-1, 3, -1]), brands, np.array([1]))) == [2, 3]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(eighths, min_size=1), st.data())
+def test_kth_largest_agrees_with_sorting(values, data):
+    k = data.draw(st.integers(1, len(values)))
+    assert kth_largest(np.array(values, np.float32), k) == sorted(values)[-k]
