@@ -30,13 +30,11 @@ from polyrec.pipeline.layout import (
     USER_FACTORS,
 )
 from polyrec.pipeline.model import Scratch, Tables
+from polyrec.pipeline.novelty import UNKNOWN_BREADTH, user_breadth
 from polyrec.pipeline.pool import Candidates
 from polyrec.pipeline.users import Users
 
 REACH = 100  # how many recent events speak for categories and neighbours
-ACTIVITY_SHARE = 0.5  # NDMF's omega
-UNKNOWN_BREADTH = 0.5
-_FULLY_ACTIVE = 1000  # events
 _DECAY_COUNT, _LINK_COUNT = len(DECAYS), len(LINKS)
 
 
@@ -44,13 +42,6 @@ class Features(NamedTuple):
     candidates: np.ndarray
     owners: np.ndarray  # each candidate's user
     users: np.ndarray
-
-
-@kernel
-def user_breadth(events: int, clusters_touched: int, clusters: int) -> float:
-    """NDMF's k(u): how active a user is, and across how many clusters of categories."""
-    activity = min(1.0, math.log(1 + events) / math.log(_FULLY_ACTIVE))
-    return ACTIVITY_SHARE * activity + (1 - ACTIVITY_SHARE) * clusters_touched / max(clusters, 1)
 
 
 @kernel
@@ -174,8 +165,8 @@ def _add_categories(
             for decay in range(_DECAY_COUNT):
                 rows[at, CATEGORY + decay] = math.sqrt(affinity[category[items[at]], decay])
     for code in past:
-        for decay in range(_DECAY_COUNT):
-            affinity[max(code, 0), decay] = 0
+        if code >= 0:
+            affinity[code] = 0
 
 
 @kernel
@@ -192,7 +183,7 @@ def _add_own(
     for step in range(len(history)):
         at = slots[history[step]] - 1
         if at >= 0:
-            age = max(cutoff - np.int64(times[step]), 0) / horizon
+            age = max(cutoff - times[step], 0) / horizon
             rows[at, OWN] = math.log(math.exp(rows[at, OWN]) + 1)
             rows[at, OWN + 1] = math.log(math.exp(rows[at, OWN + 1]) + 1 / (1 + age) ** 2)
             rows[at, OWN + 2] = math.log(math.exp(rows[at, OWN + 2]) + 1 / (1 + age / 6) ** 2)

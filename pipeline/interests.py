@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from polyrec.core.bundle import WIDTH
-from polyrec.pipeline.graphs import COLD_TOWER, ENCODER, open_graph
+from polyrec.pipeline.graphs import COLD_TOWER, ENCODER, Graph
 from polyrec.pipeline.kernel import kernel
 from polyrec.pipeline.model import Model
 from polyrec.pipeline.query import Query
@@ -35,8 +35,8 @@ def no_interests(users: int) -> Interests:
 class Encoder:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._graph = open_graph(model.folder / ENCODER)
-        self._tower = open_graph(model.folder / COLD_TOWER) if (model.folder / COLD_TOWER).exists() else None
+        self._graph = Graph(model.folder / ENCODER)
+        self._tower = Graph(model.folder / COLD_TOWER) if (model.folder / COLD_TOWER).exists() else None
 
     @property
     def knows_cold_users(self) -> bool:
@@ -52,10 +52,11 @@ class Encoder:
             self._model.manifest.window,
         )
         if self._tower and len(cold):
-            (virtual,) = self._tower.run(None, {"attributes": users.attributes[cold]})
+            (virtual,) = self._tower.run({"attributes": users.attributes[cold]})
             behaviour[cold, -virtual.shape[1] :] = virtual
             present[cold, -virtual.shape[1] :] = 1
-        vectors, offsets = self._graph.run(None, {"behaviour": behaviour, "signals": signals, "present": present})
+        inputs = {"behaviour": behaviour, "signals": signals, "present": present}
+        vectors, offsets = self._graph.run(inputs)
         shown_as, steering = _near_duplicates(vectors), np.zeros(offsets.shape, np.float32)
         for user, query in enumerate(queries):
             for interest, weight in query.options.interests.items():

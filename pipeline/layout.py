@@ -24,7 +24,7 @@ MAX_CLUSTERS = 32
 
 # How much less each step back in a history counts.
 DECAYS = (0.5, 0.85, 0.98)
-# The kinds of weight on a link from a past product to a neighbour: soon after it, shortly before it, in the same stretch.
+# A link to a neighbour has a weight for each: it comes soon after, shortly before, or in the same stretch of history.
 LINKS = ("after", "before", "around")
 
 # A candidate's row is these, then its product's stats up to the rarity.

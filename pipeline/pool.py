@@ -1,15 +1,11 @@
 """The candidates of a batch, and the kernels that score and trim one user's stretch of them."""
 
-import math
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 
-from polyrec.core.bundle import Pooling
 from polyrec.pipeline.kernel import inner, kernel
-
-POOLINGS = get_args(Pooling)
-_MIXTURE, _ATTENTION = POOLINGS.index("mixture"), POOLINGS.index("attention")
+from polyrec.pipeline.pooling import pooled
 
 
 class Candidates(NamedTuple):
@@ -36,27 +32,6 @@ class Taste(NamedTuple):
     per_level: int
     vectors: np.ndarray
     popularity: np.ndarray
-
-
-@kernel
-def pooled(logits: np.ndarray, best: np.float32, pooling: int, per_level: int) -> np.float32:
-    """One score from a product's logit under each interest; `best` is the largest of them."""
-    if pooling == _MIXTURE:
-        total = np.float32(0)
-        for logit in logits:
-            total += math.exp(logit - best)
-        return best + np.float32(math.log(total))
-    if pooling == _ATTENTION:
-        score = np.float32(-np.inf)
-        for level in range(0, len(logits), per_level):
-            total, weighted = np.float32(1e-30), np.float32(0)
-            for interest in range(level, level + per_level):
-                attention = math.exp(logits[interest] - best)
-                total += attention
-                weighted += attention * (logits[interest] - best)
-            score = max(score, best + weighted / total)
-        return score
-    return best
 
 
 @kernel

@@ -4,27 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from polyrec.pipeline.features import UNKNOWN_BREADTH, Features, compute_features
-from polyrec.pipeline.graphs import RANKER, open_graph
+from polyrec.pipeline.features import Features, compute_features
+from polyrec.pipeline.graphs import RANKER, Graph
 from polyrec.pipeline.interests import Interests
 from polyrec.pipeline.layout import STAT_RARITY, USER_BREADTH
 from polyrec.pipeline.model import Model
+from polyrec.pipeline.novelty import UNKNOWN_BREADTH, long_tail_lift
 from polyrec.pipeline.pool import Candidates
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.users import Users
-
-NOVELTY_LIFT = 10.0  # NDMF's alpha, in log-odds at novelty 1
-
-
-def long_tail_lift(novelty: float, breadth: float | np.ndarray, rarity: np.ndarray) -> np.ndarray:
-    return NOVELTY_LIFT * novelty * breadth * rarity
 
 
 class Ranker:
     def __init__(self, model: Model) -> None:
         self._model = model
         # Without a graph, lists keep the order of retrieval.
-        self.graph = open_graph(model.folder / RANKER) if (model.folder / RANKER).exists() else None
+        self._graph = Graph(model.folder / RANKER) if (model.folder / RANKER).exists() else None
 
     def features(self, users: Users, interests: Interests, candidates: Candidates) -> Features:
         model, manifest = self._model, self._model.manifest
@@ -44,9 +39,9 @@ class Ranker:
         features = None
         if interests.offsets.size and len(candidates.products):
             features, scores = self.features(users, interests, candidates), candidates.scores
-            if self.graph:
+            if self._graph:
                 inputs = features._asdict() | {"attributes": users.attributes, "context": users.context}
-                (scores,) = self.graph.run(None, inputs)
+                (scores,) = self._graph.run(inputs)
             scores = scores + candidates.shifts + surprise.take(candidates.products)
         else:
             scores = candidates.scores.copy()

@@ -9,7 +9,8 @@ from polyrec.pipeline.eligibility import Selection, Shelf
 from polyrec.pipeline.interests import Interests
 from polyrec.pipeline.kernel import kernel
 from polyrec.pipeline.model import Model, Scratch, Tables
-from polyrec.pipeline.pool import POOLINGS, Candidates, Taste, keep_best
+from polyrec.pipeline.pool import Candidates, Taste, keep_best
+from polyrec.pipeline.pooling import POOLINGS
 from polyrec.pipeline.popular import Popular
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.sources import LONGEST_WALK, SCAN_CHUNK, neighbours, other_categories, scan, take

@@ -77,7 +77,7 @@ class UserReader:
             plans.append((len(parts[0]), len(parts[1]), len(parts[2]), len(parts[3]), _SEEN_RULES[include_seen]))
         events = np.frombuffer(b"".join(records), EVENT)
         types = self._type_codes, self._type_weights, self._type_repeats
-        return Users(*_histories(events, np.array(plans), self._catalogue.arrays, *types), attributes, context)
+        return Users._make((*_histories(events, np.array(plans), self._catalogue.arrays, *types), attributes, context))
 
     def _left_out(self, query: Query, basket: list[str]) -> bytes:
         """As dislikes, which are never listed and are no part of a history."""

@@ -11,7 +11,7 @@ from polyrec.pipeline.catalogue.growing import save_with_spare
 from polyrec.pipeline.layout import FACTORS, STAT_CLUSTER, STAT_FACTORS, STAT_RARITY
 from polyrec.pipeline.model import PER_PRODUCT, Tables
 from polyrec.training.corpus import Corpus
-from polyrec.training.events import spans
+from polyrec.training.events import places_in_runs, spans
 from polyrec.training.links import find_links
 from polyrec.training.splits import Fold
 from polyrec.training.statistics import product_statistics
@@ -66,6 +66,6 @@ def _save_popular(folder: Path, counts: np.ndarray, categories: np.ndarray) -> N
     order = np.argsort(-counts, kind="stable").astype(np.int32)
     by_category = np.argsort(categories[order], kind="stable")
     rounds = np.empty(len(order), np.int64)
-    rounds[by_category] = np.arange(len(order)) - np.searchsorted(*[categories[order][by_category]] * 2)
+    rounds[by_category] = places_in_runs(categories[order][by_category])
     for name, array in {"counts": counts, "order": order, "spread": order[np.argsort(rounds, kind="stable")]}.items():
         np.save(folder / f"popular_{name}.npy", array)

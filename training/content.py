@@ -6,6 +6,7 @@ from scipy import sparse
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.content import ContentModel, product_tokens, token_keys
 from polyrec.training.diversity_factors import category_clusters
+from polyrec.training.events import places_in_runs
 
 TABLE_TOKENS = 4  # per product, added to its id's embedding
 _LEAST_PRODUCTS = 5  # that share a token, for it to enter the item table
@@ -31,9 +32,9 @@ class Content:
         self._matrix = sparse.csr_array((np.ones(len(keys), np.float32), (owners, columns)), (count, len(self._keys)))
         self.clusters = category_clusters(categories, rng)
 
-        kept = (_places(owners) < np.array(described)[owners]) & (uses[columns] >= _LEAST_PRODUCTS)
+        kept = (places_in_runs(owners) < np.array(described)[owners]) & (uses[columns] >= _LEAST_PRODUCTS)
         owners, numbers = owners[kept], np.unique(columns[kept], return_inverse=True)[1] + 1
-        places = _places(owners)
+        places = places_in_runs(owners)
         self.table_tokens = np.zeros((count, TABLE_TOKENS), np.int64)  # 0 is none
         self.table_tokens[owners[places < TABLE_TOKENS], places[places < TABLE_TOKENS]] = numbers[places < TABLE_TOKENS]
 
@@ -56,8 +57,3 @@ class Content:
             before, progress = progress, (residual**2 / diagonal).sum(0) + 1e-20
             direction = residual / diagonal + progress / before * direction
         return ContentModel(self._keys[used], effects.astype(np.float32), typical.astype(np.float32))
-
-
-def _places(owners: np.ndarray) -> np.ndarray:
-    """Each entry's place among those of its owner; `owners` is sorted."""
-    return np.arange(len(owners)) - np.searchsorted(owners, owners)

@@ -16,7 +16,7 @@ _MOST_CATEGORIES = 256
 
 
 def rarity(counts: np.ndarray) -> np.ndarray:
-    """k(i), from 0 for the most popular item to 1: a hyper-exponential fit to the share of items at least as popular."""
+    """k(i), from 0 for the most popular item to 1: a hyper-exponential fit to the survival curve of popularity."""
     levels, inverse, frequency = np.unique(counts, return_inverse=True, return_counts=True)
     survival = np.cumsum(frequency[::-1])[::-1] / len(counts)
     # With the rates fixed on a grid, the fit is linear, and keeps only a few of them.
@@ -34,7 +34,7 @@ def category_clusters(categories: Sequence[tuple[str, ...]], rng: np.random.Gene
     points = np.zeros((len(kinds), len(columns)), np.float32)
     for kind, place in kinds.items():
         points[place, [columns[name] for name in kind if name in columns]] = 1
-    described = points.any(1)
+    described = points.sum(1) > 0
     points[described] /= np.linalg.norm(points[described], axis=1, keepdims=True)
 
     sampled = rng.permutation(kind_of[described[kind_of]])[:_SAMPLE]

@@ -56,3 +56,8 @@ def spans(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """The ranges start..end, one after another."""
     lengths = ends - starts
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+
+
+def places_in_runs(ascending: np.ndarray) -> np.ndarray:
+    """Each value's place among its equals, from 0."""
+    return np.arange(len(ascending)) - np.searchsorted(ascending, ascending)

@@ -10,12 +10,14 @@ from polyrec.training.encoder_trainer import EncoderTrainer
 from polyrec.training.events import Events
 from polyrec.training.examples import Examples, tensor
 from polyrec.training.export import export_encoder, export_tower
+from polyrec.training.models.encoders import ENCODERS
 from polyrec.training.models.items import ItemTable
-from polyrec.training.models.recipes import ENCODERS, recipe_for
-from polyrec.training.objective import Retriever, Validation
+from polyrec.training.models.recipe import recipe_for
+from polyrec.training.objective import Retriever
 from polyrec.training.splits import Cases
 from polyrec.training.stage import DEVICE, RANK, run_stage
 from polyrec.training.tower_trainer import LEAST_USERS, TowerTrainer
+from polyrec.training.validation import Validation
 from polyrec.training.workspace import FITTED_VECTORS, SAMPLE_INTERESTS, EncoderShape, Workspace
 
 _SAMPLE_USERS = 250
@@ -25,16 +27,17 @@ def fit_encoder(workspace: Workspace) -> None:
     plan, events, inputs = workspace.read_plan(), Events.load(workspace.events), dict(np.load(workspace.encoder_inputs))
     gains, tokens, attributes = inputs["gains"], inputs["table_tokens"], inputs["attributes"]
     folds = [Examples(events, gains, ends, len(tokens), plan.repeats) for ends in inputs["fold_ends"]]
-    recipe = recipe_for(plan.encoder, plan.interests, folds[0].lengths, folds[0].counts)
-    items = ItemTable(torch.from_numpy(tokens), torch.from_numpy(folds[0].counts))
-    trainer = EncoderTrainer(Retriever(items, ENCODERS[plan.encoder](recipe)).to(DEVICE), plan.seed)
-    validation = Validation(
-        folds[0], Cases(*inputs["validation"]), gains, plan.repeats, np.random.default_rng(plan.seed)
-    )
+    rng, kind = np.random.default_rng(plan.seed), ENCODERS[plan.encoder]
+    recipe = recipe_for(kind.causal, plan.interests, folds[0].lengths, folds[0].counts)
+    items = ItemTable(torch.from_numpy(tokens), torch.from_numpy(folds[0].counts), recipe)
+    if recipe.spectral_start:
+        items.start_from(folds[0].spectral_directions(rng))
+    trainer = EncoderTrainer(Retriever(items, kind(recipe)).to(DEVICE), plan.seed)
+    validation = Validation(folds[0], Cases(*inputs["validation"]), gains, plan.repeats, rng)
 
     for number, examples in enumerate(folds):
         if number:
-            trainer.continue_on(examples, folds[number - 1])
+            trainer.continue_on(examples, folds[number - 1], len(folds) - 1)
         else:
             trainer.fit(examples, validation, plan.max_epochs)
         if RANK == 0:

@@ -61,9 +61,7 @@ def _fit(ranker: Ranker, lessons: dict[str, Tensor], taught: Tensor, held_out: T
         if average.note(score(), least_gain=0.0005) >= _PATIENCE:
             break
     average.restore_best()
-    say(
-        f"  {len(taught):,} lists, {average.best_round} rounds: validation loss {-prior:.3f} -> {-average.best_score:.3f}"
-    )
+    say(f"  {len(taught):,} lists: validation loss from {-prior:.3f} to {-average.best_score:.3f}")
 
 
 if __name__ == "__main__":

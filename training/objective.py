@@ -1,20 +1,41 @@
-"""The sampled softmax that encoders and the MAIL tower learn from, and the score that stops them."""
+"""The sampled softmax that encoders and the MAIL tower learn from."""
+
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from polyrec.training.events import spans
-from polyrec.training.examples import Examples, Targets, tensor
-from polyrec.training.models.encoder import Encoder
-from polyrec.training.models.items import TEMPERATURE, ItemTable
-from polyrec.training.splits import Cases
-from polyrec.training.stage import DEVICE, HAS_BFLOAT16
+from polyrec.training.examples import Targets, tensor
+from polyrec.training.models.encoder import Encoder, dropout
+from polyrec.training.models.items import BIAS_UNIT, ItemTable
+from polyrec.training.stage import HAS_BFLOAT16
 
 _PRODUCT_TYPE = torch.bfloat16 if HAS_BFLOAT16 else torch.float32
-_MOST_CASES = 3000
-_MOST_RIVALS = 20_000
-_CHUNK = 64
+
+
+class Partition(torch.autograd.Function):
+    """The log of each interest's summed odds over the unseen negatives.
+
+    These odds are most of a step's arithmetic. Autograd would pass over them several more times than this does.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, interests: Tensor, negatives: Tensor, unseen: Tensor | None) -> Tensor:
+        interests, negatives = interests.to(_PRODUCT_TYPE), negatives.to(_PRODUCT_TYPE)
+        odds = (interests @ negatives.T).exp_()
+        if unseen is not None:
+            odds *= unseen.to(_PRODUCT_TYPE).unsqueeze(-2)
+        totals = odds.sum(-1).float() + 1e-20
+        ctx.save_for_backward(interests, negatives, odds, totals)
+        return totals.log()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+        interests, negatives, odds, totals = ctx.saved_tensors
+        scale = (gradient / totals).unsqueeze(-1)
+        of_negatives = odds.flatten(0, -2).T @ (interests * scale.to(_PRODUCT_TYPE)).flatten(0, -2)
+        return (odds @ negatives) * scale, of_negatives.float(), None
 
 
 class Retriever(nn.Module):
@@ -25,60 +46,16 @@ class Retriever(nn.Module):
     def vectors(self, *products: np.ndarray) -> list[Tensor]:
         """The vectors for each array of products. A product's vector is worked out once."""
         rows, inverse = np.unique(np.concatenate([array.ravel() for array in products]), return_inverse=True)
-        parts = self.items(tensor(rows)).index_select(0, tensor(inverse)).split([array.size for array in products])
+        table = self.items(tensor(rows))
+        if self.training and (rate := self.encoder.recipe.table_dropout):
+            table = torch.cat([dropout(table[:, :-1], rate, True), table[:, -1:]], 1)
+        parts = table.index_select(0, tensor(inverse)).split([array.size for array in products])
         return [part.view(*array.shape, part.shape[-1]) for part, array in zip(parts, products, strict=True)]
 
     def loss(self, interests: Tensor, offsets: Tensor, targets: Targets, wanted: Tensor, negatives: Tensor) -> Tensor:
-        """interests: [examples, interests, WIDTH]. `wanted` and `negatives` are the vectors of the targets' products."""
-        # Through the bias column, the product below also corrects for how negatives are sampled.
-        corrected = negatives - nn.functional.pad(
-            TEMPERATURE * targets.log_expected[:, None], (negatives.shape[1] - 1, 0)
-        )
-        odds = (interests.to(_PRODUCT_TYPE) @ corrected.to(_PRODUCT_TYPE).T).exp()
-        if targets.unseen is not None:
-            odds = odds * targets.unseen.to(_PRODUCT_TYPE)[:, None]
-        partitions = (odds.sum(-1).float() + 1e-20).log() + offsets
-        losses = self.encoder.loss(interests @ wanted.mT + offsets[..., None], partitions)
-        return (losses * targets.weights).sum(1).mean()
-
-
-class Validation:
-    """Recall@50 plus NDCG@10 on held-out cases, among all products or a large sample of them."""
-
-    def __init__(self, examples: Examples, cases: Cases, gains: np.ndarray, repeats: bool, rng: np.random.Generator):
-        events, self._examples = examples.events, examples
-        self.cases = cases = cases.take(cases.cuts > events.starts[cases.users]).sample(_MOST_CASES, rng)
-        later = spans(cases.cuts, cases.ends)
-        self._rivals = np.union1d(
-            rng.permutation(np.flatnonzero(examples.counts))[:_MOST_RIVALS], events.products[later]
-        )
-        columns = np.full(len(examples.counts), len(self._rivals))
-        columns[self._rivals] = np.arange(len(self._rivals))
-
-        def marks(firsts: np.ndarray, ends: np.ndarray, counts: np.ndarray) -> Tensor:
-            at, matrix = spans(firsts, ends), np.zeros((len(firsts), len(self._rivals) + 1), np.bool_)
-            matrix[
-                np.repeat(np.arange(len(firsts)), ends - firsts)[counts[at]], columns[events.products[at[counts[at]]]]
-            ] = True
-            return tensor(matrix[:, :-1])
-
-        self._wanted = marks(cases.cuts, cases.ends, gains > 0)
-        self._hidden = marks(events.starts[cases.users], cases.cuts, np.full(len(gains), not repeats))
-
-    @torch.no_grad()
-    def interests(self, retriever: Retriever) -> tuple[Tensor, Tensor]:
-        windows = self._examples.windows_before(self.cases.cuts, retriever.encoder.recipe.window)
-        return retriever.encoder.at_end(*retriever.vectors(windows.products), windows.signals, windows.owners)
-
-    @torch.no_grad()
-    def score(self, retriever: Retriever) -> tuple[float, float]:
-        (rivals,), (interests, offsets), hits = retriever.vectors(self._rivals), self.interests(retriever), []
-        for first in range(0, len(interests), _CHUNK):
-            part = slice(first, first + _CHUNK)
-            scores = retriever.encoder.scores((interests[part] @ rivals.T).add_(offsets[part, :, None]))
-            best = scores.masked_fill_(self._hidden[part], -torch.inf).topk(min(50, len(rivals))).indices
-            hits.append(self._wanted[part].gather(1, best).float())
-        found, sizes = torch.cat(hits), self._wanted.sum(1).clamp(min=1)
-        discounts = 1 / torch.log2(torch.arange(min(10, len(rivals)), device=DEVICE) + 2.0)
-        ideal = discounts.cumsum(0)[sizes.clamp(max=len(discounts)) - 1]
-        return (found.sum(1) / sizes).mean().item(), ((found[:, :10] * discounts).sum(1) / ideal).mean().item()
+        """interests: [windows, places, interests, WIDTH]. `wanted` and `negatives` are the products' vectors."""
+        # Through the bias column, the logits are corrected for how negatives are sampled.
+        correction = nn.functional.pad(targets.log_expected[:, None] / BIAS_UNIT, (negatives.shape[1] - 1, 0))
+        partitions = Partition.apply(interests, negatives - correction, targets.unseen) + offsets
+        logits = (interests.flatten(1, 2) @ wanted.mT).view(*offsets.shape, -1) + offsets[..., None]
+        return self.encoder.loss(logits, partitions, targets.weights)

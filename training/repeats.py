@@ -19,7 +19,7 @@ _LEAST_EVIDENCE = 30
 def _occasions(
     starts: np.ndarray, products: np.ndarray, times: np.ndarray, product_count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each event: the first event of its occasion, and that of the user's occasion with the product before, or -1."""
+    """For each event: the first of its occasion, and the first of the user's previous one with the product, or -1."""
     opener, earlier = np.arange(starts[-1]), np.full(starts[-1], -1)
     latest = np.full(product_count, -1)
     for user in range(len(starts) - 1):

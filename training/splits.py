@@ -96,15 +96,14 @@ def _horizon(times: np.ndarray) -> int:
 
 
 def _drifts(events: Events) -> bool:
-    """Whether the last window's favourites foretell the newest events far better than those of all time do."""
-    start, middle = np.quantile(events.times, [1 - 2 * _WINDOW_SHARE, 1 - _WINDOW_SHARE])
-    newest = events.products[events.times > middle]
+    """Whether the newest events have favourites of their own, far from those of the time before."""
+    recent = events.times > np.quantile(events.times, 1 - _WINDOW_SHARE)
+    some, others = events.products[recent][::2], events.products[recent][1::2]
 
-    def foretold(past: np.ndarray) -> int:
-        return int(np.isin(newest, np.argsort(-np.bincount(events.products[past]), kind="stable")[:50]).sum())
+    def foretold(known: np.ndarray) -> int:
+        return int(np.isin(others, np.argsort(-np.bincount(known), kind="stable")[:50]).sum())
 
-    past = events.times <= middle
-    return foretold(past & (events.times > start)) > _DRIFT * foretold(past) + 10
+    return foretold(some) > _DRIFT * foretold(events.products[~recent]) + 20
 
 
 def _by_time(events: Events, horizon: int, everything: Fold, rng: np.random.Generator) -> Split | None:

@@ -59,7 +59,7 @@ class Averaged(Generic[Network]):
     def __init__(self, network: Network, memory: float) -> None:
         self._live, self._memory, self._updates = network, memory, 0
         self.network = copy.deepcopy(network).eval()
-        self.best_score, self.best_round, self._best_state = -float("inf"), 0, {}
+        self.best_score, self.best_round, self._best_state = -float("inf"), 0, self.network.state_dict()
 
     @torch.no_grad()
     def update(self) -> None:

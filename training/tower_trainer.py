@@ -1,5 +1,7 @@
 """Trains the MAIL tower against an encoder and its item table, which it leaves unchanged."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,7 +16,7 @@ from polyrec.training.stage import DEVICE, Averaged
 from polyrec.training.workspace import Plan
 
 LEAST_USERS = 10
-_BATCH = 256
+_BATCH = 128
 _ROUND_STEPS, _MOST_ROUNDS, _PATIENCE = 15, 40, 4
 _NEGATIVES = 1024
 _UNKNOWN_RATE = 0.05  # so that unknown and missing values mean something when they come
@@ -48,7 +50,7 @@ class TowerTrainer:
                 loss = self._retrieval_loss(
                     average.network, held_out, self._attributes[held_out], np.random.default_rng(0)
                 )
-            if average.note(-loss.nan_to_num().item(), least_gain=0.001) >= _PATIENCE:
+            if average.note(-loss.item(), least_gain=0.001) >= _PATIENCE:
                 break
         average.restore_best()
         return average.network
@@ -71,11 +73,14 @@ class TowerTrainer:
     def _retrieval_loss(
         self, tower: ZeroShotTower, users: np.ndarray, tokens: np.ndarray, rng: np.random.Generator
     ) -> Tensor:
-        kept, targets = self._examples.targets(self._firsts[users], users, NEWCOMER_EVENTS, 1.0, _NEGATIVES, rng)
-        encoder = self._retriever.encoder
-        padding = encoder.recipe.window - VIRTUAL_EVENTS
-        behaviour = functional.pad(tower(tensor(tokens[kept])), (0, 0, padding, 0))
-        present = functional.pad(torch.ones(len(kept), VIRTUAL_EVENTS, device=DEVICE), (padding, 0))
-        interests = encoder.at_end(behaviour, torch.zeros(*present.shape, SIGNALS, device=DEVICE), present)
-        vectors = self._retriever.vectors(targets.products, targets.negatives)
-        return self._retriever.loss(*interests, targets._replace(unseen=None), *vectors)
+        encoder, firsts = self._retriever.encoder, self._firsts[users, None]
+        recipe = replace(encoder.recipe, target_decay=1.0, heavy_user_discount=0.0, negatives=_NEGATIVES)
+        targets = self._examples.targets(firsts + np.arange(NEWCOMER_EVENTS), firsts, users[:, None], recipe, rng)
+        padding = recipe.window - VIRTUAL_EVENTS
+        behaviour = functional.pad(tower(tensor(tokens)), (0, 0, padding, 0))
+        present = functional.pad(torch.ones(len(users), VIRTUAL_EVENTS, device=DEVICE), (padding, 0))
+        interests, offsets, _ = encoder(
+            behaviour, torch.zeros(*present.shape, SIGNALS, device=DEVICE), present, slice(-1, None)
+        )
+        wanted, negatives = self._retriever.vectors(targets.products, targets.negatives)
+        return self._retriever.loss(interests, offsets, targets._replace(unseen=None), wanted, negatives)

@@ -55,7 +55,7 @@ def train(home: Home, settings: Settings, torchrun: str | None = None) -> dict[s
             findings = _evaluate(Recommender(trials[-1]), corpus, registry)
 
         report = _facts(manifest, corpus) | findings | {"index": index, "seconds": progress.seconds}
-        manifest.suggested_lambda = report["suggested_lambda"]
+        manifest.suggested_lambda = findings["suggested_lambda"]
         workspace.catalogue.rename(final / "catalogue")
         write_manifest(final, manifest)
         save_report(final, report)
@@ -100,7 +100,8 @@ def _fit_ranker(workspace: Workspace, corpus: Corpus, settings: Settings, bundle
         for lesson in lessons_from(Recommender(workspace.fold(number)), corpus.questions, fold.lessons, rng)
     ]
     if lessons:
-        np.savez(workspace.lessons, **{name: np.array([lesson[name] for lesson in lessons]) for name in lessons[0]})
+        arrays: dict[str, Any] = {name: np.array([lesson[name] for lesson in lessons]) for name in lessons[0]}
+        np.savez(workspace.lessons, **arrays)
         workspace.run_stage("fit_ranker")
         for bundle in bundles:
             shutil.copy(workspace.path / RANKER, bundle)
