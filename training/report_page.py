@@ -110,7 +110,8 @@ def _cold_users(report: Json) -> str:
 
 
 def _interests(report: Json) -> str:
-    interests = report["interests"]
+    if not (interests := report["interests"]):
+        return ""
     bars = [Point(f"interest {number}", share, chosen=True) for number, share in enumerate(interests["win_shares"])]
     return _heading(
         "Interests",

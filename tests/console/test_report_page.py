@@ -68,4 +68,4 @@ def test_a_shop_too_small_to_measure_still_gets_a_page():
     flat = [{"lambda": 0.0, "metrics": metrics(0, 0)}]
     zeros = [{"name": "polyrec", "metrics": metrics(0, 0)}]
     assert "Not measured" in render_report(report(rows=zeros, curve=flat, cold=None))
-    assert "Gate passed" in render_report(report(rows=[], curve=[], by_history=[], cold=None))
+    assert "Gate passed" in render_report(report(rows=[], curve=[], by_history=[], cold=None, interests=None))

@@ -13,7 +13,7 @@ export const button = (text, onclick, style = "", label = null) =>
 
 function heading(tag, title, lead, actions) {
   const words = h("div", null, h(tag, null, title), lead && h("p.muted", null, lead));
-  return h("header.spread", null, words, actions && h("div.row.toolbar", null, actions));
+  return h("header.spread", null, words, actions && h("div.row", null, actions));
 }
 
 export const page = ({ title, lead, actions }, ...content) =>

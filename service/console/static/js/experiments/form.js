@@ -8,7 +8,7 @@ import { METRICS } from "./results.js";
 
 /** `onclose` gets the started experiment, or nothing if the visitor cancelled. */
 export function experimentForm(models, onclose) {
-  const name = h("input", { required: true, placeholder: "more-diverse-home-page" });
+  const name = h("input", { required: true, placeholder: "more-diverse" });
   const placements = h("input", { placeholder: "Every placement" });
   const metric = select(Object.entries(METRICS).map(([key, { title }]) => [key, title]));
   const versions = [["", "The live model"], ...models.map(({ version }) => [version, version])];

@@ -88,7 +88,7 @@ function liftChart(results, metric) {
       events: [],
       scales: {
         x: {
-          suggestedMin: -reach,
+          suggestedMin: -Math.min(reach, 1),
           suggestedMax: reach,
           ticks: { callback: signedPercent, maxTicksLimit: 9, maxRotation: 0 },
           grid: { color: ({ tick }) => resolved(tick?.value === 0 ? "var(--muted)" : "var(--line)") },

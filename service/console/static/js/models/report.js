@@ -2,7 +2,7 @@
 
 import { axisTitle, chart, painted } from "../charts.js";
 import { h } from "../dom.js";
-import { count, decimal, percent, short } from "../format.js";
+import { count, decimal, short } from "../format.js";
 import { card, empty, figures, notice, table } from "../widgets.js";
 
 const RECALL = "recall@50";
@@ -21,7 +21,7 @@ export function reportView(report) {
       figure("Recall@50", RECALL),
       figure("NDCG@10", "ndcg@10"),
       ["Suggested lambda", short(report.suggested_lambda), "costs under 2% of recall"],
-      ["Interests", interests.count, `win ${interests.win_shares.map(percent).join(", ")}`],
+      ["Interests", count(interests?.count), interests && `mean cosine ${short(interests.mean_cosine)}`],
       ["Events", count(data.events), `of ${count(data.users)} users`],
     ),
     h("div.columns", null, curveCard(report), historyCard(report.by_history)),
@@ -98,7 +98,10 @@ function historyCard(groups) {
   });
   const configure = () => ({
     type: "bar",
-    data: { labels: measured.map((group) => `${group.name} events`), datasets: names.map(bars) },
+    data: {
+      labels: measured.map((group) => [`${group.name} events`, `n = ${count(group.users)}`]),
+      datasets: names.map(bars),
+    },
     options: { borderRadius: 3, scales: { x: { grid: { display: false } }, y: axisTitle("Recall@50") } },
   });
   const rows = measured.map((group) => [

@@ -26,7 +26,7 @@ export function itemList(reply, interests, onadd) {
     const values = Object.entries(attributes).filter(([, value]) => value != null);
     const details = [
       category,
-      ...values.map(([field, value]) => (typeof value === "string" ? value : `${field} ${value}`)),
+      ...values.map(([field, value]) => (typeof value === "string" ? value : `${field}\u00a0${value}`)),
     ];
     const words = h(
       "div",

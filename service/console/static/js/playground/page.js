@@ -20,19 +20,23 @@ export function render(parameters) {
 
   const interests = liveView(async () => {
     known = null;
-    known = await call("POST", "interests", { query: { user_id: request.userId }, body: request.person });
-    // An interest's number holds for one person and one model only.
-    request.weights = {};
+    try {
+      known = await call("POST", "interests", { query: { user_id: request.userId }, body: request.person });
+    } finally {
+      // An interest's number holds for one person and one model only.
+      request.weights = {};
+    }
     return interestGroups(known.interests, request, redraw);
   });
 
   const list = liveView(async () => {
     const { query, body } = request;
-    const reply = await call("POST", "recommend", { query, body });
-    if (body.interests && reply.model_version !== known?.model_version) reloadPerson();
-    if (query.lambda == null) tuning.suggest(reply.lambda);
-    fill(summary, listSummary(reply));
     fill(command, request.curl);
+    const reply = await call("POST", "recommend", { query, body });
+    const isSteered = Object.keys(request.weights).length > 0;
+    if (isSteered && reply.model_version !== known?.model_version) reloadPerson();
+    if (query.lambda == null) tuning.suggest(reply);
+    fill(summary, listSummary(reply));
     return itemList(reply, known?.interests ?? [], addFromList);
   });
   list.element.tabIndex = -1;

@@ -51,7 +51,7 @@ export function personPanel(request, onchange) {
 }
 
 async function storedUser(userId) {
-  if (!userId) return null;
+  if (!userId) return h("small", null, "The demo shop's users are u1, u2 and so on.");
   const user = await call("GET", "users", { query: { user_id: userId }, optional: true }).catch((error) => {
     if (error.status === 404) return { history: [], attributes: {} };
     if (error.status === 403) return null;
@@ -59,8 +59,9 @@ async function storedUser(userId) {
   });
   if (!user) return h("small", null, "Showing a user's history takes the admin key.");
   const attributes = Object.entries(user.attributes).map(([name, value]) => `${name}: ${value}`);
-  const latest = await Promise.all(user.history.slice(-LATEST_SHOWN).reverse().map(lookUp));
-  const events = latest.length ? `${count(user.history.length)} stored events. The latest:` : "No stored events.";
+  const newestFirst = new Set(user.history.map((event) => event.item_id).reverse());
+  const latest = await Promise.all([...newestFirst].slice(0, LATEST_SHOWN).map(lookUp));
+  const events = latest.length ? `${count(user.history.length)} stored events. Latest items:` : "No stored events.";
   return h(
     "div.stack.tight",
     null,
@@ -75,4 +76,4 @@ async function storedUser(userId) {
 }
 
 // An event may name an item that the catalogue lacks. Its id then serves as its name.
-const lookUp = (event) => call("GET", "items", { query: { item_id: event.item_id } }).catch(() => event);
+const lookUp = (item_id) => call("GET", "items", { query: { item_id } }).catch(() => ({ item_id }));

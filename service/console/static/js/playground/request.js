@@ -8,7 +8,7 @@ export class Request {
   userId = "";
   added = [];
   lambda = null;
-  novelty = 0;
+  novelty = null;
   n = 12;
   weights = {};
   fields = ["brand", "price"];
@@ -29,7 +29,7 @@ export class Request {
   /** `preview` comes last, so that nothing typed here can record an impression. */
   get body() {
     return {
-      ...(this.novelty > 0 && { novelty: this.novelty }),
+      ...(this.novelty != null && { novelty: this.novelty }),
       ...(Object.keys(this.weights).length > 0 && { interests: this.weights }),
       fields: ["image_url", ...this.fields],
       explain: true,

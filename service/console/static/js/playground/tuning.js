@@ -18,8 +18,8 @@ export function tuningPanel(request, onchange, onrewrite) {
   const lambda = h("div");
   let suggestion;
 
-  /** Only a reply tells the model's suggested lambda, which is where the slider starts. */
-  function suggest(value) {
+  /** Only a reply tells the default lambda, which is where the slider starts. An experiment's variant may set it. */
+  function suggest({ lambda: value, variant }) {
     if (value === suggestion) return;
     suggestion = value;
     const control = slider({
@@ -27,7 +27,7 @@ export function tuningPanel(request, onchange, onrewrite) {
       hint: "0 is pure relevance. Larger mixes in more categories.",
       stops: [...new Set([...LAMBDAS, value])].sort((a, b) => a - b),
       value,
-      describe: (stop) => (stop === value ? `${short(stop)} (suggested)` : short(stop)),
+      describe: (stop) => (stop === value ? `${short(stop)} (${variant ? "default" : "suggested"})` : short(stop)),
       onchange: (stop) => set("lambda", stop),
     });
     fill(lambda, control);
@@ -37,7 +37,7 @@ export function tuningPanel(request, onchange, onrewrite) {
     label: "Novelty",
     hint: "Lifts items from the long tail.",
     stops: NOVELTIES,
-    value: request.novelty,
+    value: 0,
     describe: percent,
     onchange: (value) => set("novelty", value),
   });

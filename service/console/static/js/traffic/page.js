@@ -35,7 +35,8 @@ export function render() {
         "Lists show here seconds after they are served. Previews, such as the playground's, are not counted.";
       return empty("No traffic in this period", hint);
     }
-    return [totals(total), h("div.columns", null, plots(whole, split)), split && groupTable(split)];
+    const [requests, ...others] = plots(whole, split);
+    return [totals(total), requests, split && groupTable(split), h("div.columns", null, others)];
   });
 
   function choice(label, name, options) {
