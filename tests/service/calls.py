@@ -1,7 +1,5 @@
 """What the service's tests ask of a server again and again."""
 
-import time
-
 from prometheus_client.parser import text_string_to_metric_families
 
 
@@ -22,10 +20,3 @@ def metric(client, name, **labels):
     families = text_string_to_metric_families(client.get("/metrics").text)
     samples = [sample for family in families for sample in family.samples if sample.name == name]
     return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)

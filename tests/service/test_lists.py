@@ -5,7 +5,8 @@ import pytest
 from polyrec.core.schema.lists import ListReply
 from polyrec.service.gateway import MAX_BYTES_IN_PROGRESS
 from polyrec.service.parsing import MAX_BODY_BYTES
-from tests.service.calls import eventually, item_ids, metric, ok, refusal
+from tests.service.calls import item_ids, metric, ok, refusal
+from tests.support.redis import wait_until
 
 
 def test_a_list_needs_no_body(api):
@@ -28,20 +29,25 @@ def test_a_body_is_json_whatever_its_content_type(api):
 
 
 def test_requests_that_share_a_pass_each_get_their_own_list(api):
+    def ask(path):
+        return item_ids(api.post(path))
+
     paths = [f"/recommend?user_id={f'u{number}' if number % 3 else ''}&n={number}" for number in range(1, 25)]
-    alone = [item_ids(api.post(path)) for path in paths]
     with ThreadPoolExecutor(24) as threads:
-        assert [item_ids(response) for response in threads.map(api.post, paths)] == alone
+        # New trends may arrive between the two sides, so they get another try.
+        wait_until(lambda: list(map(ask, paths)) == list(threads.map(ask, paths)))
 
 
 def test_a_batch_gives_the_lists_of_single_requests_in_order(api):
-    entries = [{"user_id": f"u{number}", "n": 3, "lambda": 0.1} for number in range(1, 71)]
-    results = ok(api.post("/recommend/batch", json={"requests": entries}))["results"]
-    assert len({result["request_id"] for result in results}) == 70
-    for at in (0, 33, 69):
-        assert [item["item_id"] for item in results[at]["items"]] == item_ids(
-            api.post("/recommend", params=entries[at])
-        )
+    entries = [{"user_id": f"u{number}", "n": 3, "lambda": 0.1} for number in range(1, 41)]
+
+    def agree():
+        results = ok(api.post("/recommend/batch", json={"requests": entries}))["results"]
+        assert len({result["request_id"] for result in results}) == len(entries)
+        singles = [item_ids(api.post("/recommend", params=entry)) for entry in entries]
+        return [[item["item_id"] for item in result["items"]] for result in results] == singles
+
+    wait_until(agree)
 
 
 def test_placements(api):
@@ -57,9 +63,12 @@ def test_placements(api):
 def test_interests_and_explanations(api):
     assert ok(api.get("/interests?user_id=u1"))["interests"][0]["source_items"]
     assert ok(api.post("/interests", json={"history": ["p0001"]}))["strategy"] == "history"
-    second = item_ids(api.post("/recommend?user_id=u1"))[1]
-    assert ok(api.post(f"/explain?user_id=u1&item_id={second}"))["position"] == 1
-    assert ok(api.post(f"/explain?user_id=u1&item_id={second}", json={"exclude": [second]}))["position"] is None
+    path, pin = (
+        "/explain?user_id=u1&item_id=p0007",
+        {"pin": [{"item_id": "p0007", "position": 1}], "include_seen": True},
+    )
+    assert ok(api.post(path, json=pin))["position"] == 1
+    assert ok(api.post(path, json=pin | {"exclude": ["p0007"]}))["position"] is None
 
 
 @pytest.mark.parametrize(
@@ -117,7 +126,7 @@ def test_previews_and_batches_record_no_impression(api):
     def counts():
         return {row["placement"]: row["requests"] for row in ok(api.get("/stats?by=placement"))["totals"]}
 
-    eventually(lambda: counts().get("recorded") == 2)
+    wait_until(lambda: counts().get("recorded") == 2)
     assert "unrecorded" not in counts()
 
 

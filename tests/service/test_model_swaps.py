@@ -8,7 +8,8 @@ import pytest
 from polyrec.core.bundle import read_manifest, write_manifest
 from polyrec.core.home import Home
 from polyrec.core.registry import Registry
-from tests.service.calls import eventually, item_ids, ok, refusal
+from tests.service.calls import item_ids, ok, refusal
+from tests.support.redis import wait_until
 from tests.support.server import free_port, polyrec, serving
 
 
@@ -51,15 +52,15 @@ def test_swaps_fail_no_request_mix_no_versions_and_keep_live_changes(home_copy, 
         with ThreadPoolExecutor() as threads:
             asking = threads.submit(keep_asking)
             try:
-                eventually(lambda: seen)
+                wait_until(lambda: seen)
                 assert ok(api.post("/models/promote", params={"version": second})) == {"live": second}
                 assert served_version(api) == second
                 assert withdrawn not in item_ids(api.post("/recommend?user_id=u1"))
-                eventually(lambda: len(seen) == 2)
+                wait_until(lambda: len(seen) == 2)
                 assert ok(api.post("/models/rollback")) == {"live": first}
                 assert served_version(api) == first
                 registry.promote(second)
-                eventually(lambda: served_version(api) == second)
+                wait_until(lambda: served_version(api) == second)
             finally:
                 done.set()
         asking.result()
@@ -70,7 +71,7 @@ def test_swaps_fail_no_request_mix_no_versions_and_keep_live_changes(home_copy, 
 
         variants = [{"name": name, "model_version": first} for name in "ab"]
         api.post("/experiments", json={"name": "old", "variants": variants}).raise_for_status()
-        eventually(lambda: "variant" in ok(api.post("/recommend?user_id=u1")))
+        wait_until(lambda: "variant" in ok(api.post("/recommend?user_id=u1")))
         assert (ok(api.post("/recommend?user_id=u1"))["model_version"], served_version(api)) == (first, second)
 
 
@@ -84,7 +85,7 @@ def test_a_damaged_model_is_refused_while_the_old_one_serves(home_copy, registry
         assert served_version(api) == good
         assert refusal(api.post("/models/promote", params={"version": later})) == (409, None)
         (home_copy / "models/live.json").write_text(f'{{"live": "{later}"}}')
-        eventually(lambda: f"Model {later} is damaged" in log.read_text())
+        wait_until(lambda: f"Model {later} is damaged" in log.read_text())
         assert served_version(api) == good
 
 

@@ -6,7 +6,8 @@ import shutil
 import httpx
 import pytest
 
-from tests.service.calls import eventually, item_ids, metric, ok, refusal
+from tests.service.calls import item_ids, metric, ok, refusal
+from tests.support.redis import wait_until
 from tests.support.server import serving
 
 DASHBOARD = "https://board.example"
@@ -36,7 +37,7 @@ def key(role):
 
 def log_line(log, response):
     request_id = f'"{response.headers["x-request-id"]}"'
-    eventually(lambda: request_id in log.read_text())
+    wait_until(lambda: request_id in log.read_text())
     return next(json.loads(line) for line in log.read_text().splitlines() if request_id in line)
 
 
@@ -48,7 +49,7 @@ def from_each_worker(ask):
         responses.extend(ask() for _ in range(4))
         return len({response.headers["x-request-id"].partition("-")[0] for response in responses}) == 2
 
-    eventually(both_answered)
+    wait_until(both_answered)
     return responses
 
 
@@ -97,7 +98,7 @@ def test_writes_count_at_once_on_every_worker(api):
 
 def test_metrics_cover_every_worker(api):
     responses = from_each_worker(lambda: api.post("/trending"))
-    eventually(lambda: metric(api, "polyrec_requests_total", route="/trending", status="200") == len(responses))
+    wait_until(lambda: metric(api, "polyrec_requests_total", route="/trending", status="200") == len(responses))
 
 
 def test_the_log_has_request_ids_and_nothing_personal(api, log):

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from polyrec.core.home import Home
-from tests.service.calls import eventually
+from tests.support.redis import wait_until
 from tests.support.server import is_ready, polyrec, serving
 
 
@@ -43,7 +43,7 @@ def test_sigterm_finishes_the_requests_in_flight(home_copy):
         caller.sendall(head)
         assert b"100 Continue" in caller.recv(1000)
         server.process.send_signal(signal.SIGTERM)
-        eventually(lambda: not is_ready(server.url))
+        wait_until(lambda: not is_ready(server.url))
         caller.sendall(body)
         assert caller.makefile("rb").read().endswith(b'{"accepted":1,"duplicates":0}')
         assert server.process.wait(60) == 0
