@@ -179,6 +179,7 @@ def test_an_unclosed_quote_cannot_swallow_rows(read):
         ("a.xlsx", b"item_id\na\n", "not a readable workbook"),
         ("a.json", b'{\n"items": []\n}', "not JSON Lines"),
         ("a.json", b'[{"item_id": "a"},', "not valid JSON"),
+        ("a.csv", b"item_id" + b",a" * 20_000, "more than 20,000 columns"),
         ("a.zip", b"PK", "Unpack it"),
         ("a.csv", b"item_id\n" + b"a" * (MAX_ROW_CHARACTERS + 1), "more than 2,000,000 characters"),
         ("a.csv", b'item_id\n"' + b"a\n" * MAX_ROW_CHARACTERS, "more than 2,000,000 characters"),

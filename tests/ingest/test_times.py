@@ -50,7 +50,7 @@ def test_both_readings_fit(read):
 
 
 def test_neither_reading_fits(read):
-    with pytest.raises(PolyrecError, match="mixes day-first and month-first"):
+    with pytest.raises(PolyrecError, match=r"line 2.* is day-first, but .*line 3.* is month-first"):
         read(events=events("13/01/2024", "01/13/2024"))
 
 

@@ -108,7 +108,8 @@ def _add_wide_columns(layout: Layout, columns: list[str], options: ImportOptions
     """Only flags make an events table describe items or users, since that changes the catalogue."""
     named = [role for role in ROLES["items"] if role != "item_id" and matching(columns, options.columns.get(role, ()))]
     if named or matching(columns, options.item_attributes):
-        free = [column if place in layout.unused() else "" for place, column in enumerate(columns)]
+        unused = set(layout.unused())
+        free = [column if place in unused else "" for place, column in enumerate(columns)]
         _find_roles(layout, columns, "items", named, options)
         _find_roles(layout, free, "items", ["title", "category"], options)
     taken = {place for role in ROLES["items"] for place in layout.origins.get(role, ())}

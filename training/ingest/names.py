@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from polyrec.core.errors import PolyrecError
-from polyrec.training.ingest.options import COLUMN_FLAGS, ImportOptions
+from polyrec.training.ingest.options import COLUMN_FLAGS, MAX_COLUMNS, ImportOptions
 
 _USER = """customerid custid visitorid clientid memberid accountid buyerid shopperid personid reviewerid uid
     customernumber customerno userpseudoid distinctid"""
@@ -61,6 +62,7 @@ ROLES: dict[str, dict[str, tuple[str, ...]]] = {
 REQUIRED = {"events": "item_id", "items": "item_id", "users": "user_id"}
 
 
+@lru_cache(maxsize=MAX_COLUMNS)
 def squeezed(name: str) -> str:
     """What is left of a name without case, spacing and punctuation."""
     return attribute_name(name).replace("_", "")

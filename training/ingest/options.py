@@ -7,6 +7,7 @@ from pathlib import Path
 TABLES = ("events", "items", "users")
 
 MAX_ROW_CHARACTERS = 2_000_000
+MAX_COLUMNS = 20_000  # more than a spreadsheet has
 MAX_WORKBOOK_BYTES = 1_000_000_000  # unpacked
 MAX_SHEET_CELLS = 50_000_000
 MAX_SKIPPED_PERCENT = 5.0

@@ -10,7 +10,7 @@ from polyrec.core.schema.values import MAX_ATTRIBUTES
 from polyrec.training.ingest import shopify
 from polyrec.training.ingest.formats.files import list_files, open_source
 from polyrec.training.ingest.layout import Layout, complete_layout, visible_columns
-from polyrec.training.ingest.options import ImportOptions
+from polyrec.training.ingest.options import MAX_COLUMNS, ImportOptions
 from polyrec.training.ingest.sql import fetch_row, identifier, literal
 
 
@@ -70,6 +70,8 @@ def load_rows(connection: duckdb.DuckDBPyConnection, table: str, options: Import
     from_shopify = False
     for path in paths:
         source = open_source(connection, path, table, options)
+        if len(source.columns) > MAX_COLUMNS:
+            raise PolyrecError(f"{path} has more than {MAX_COLUMNS:,} columns. Check that each row is on its own line.")
         if not any(column.strip() for column in source.columns):
             rows.notes.append(f"{path} is empty")
             continue

@@ -83,18 +83,22 @@ def _date_order(rows: Rows, name: str) -> str | None:
     """None if no value is written like 01/02/2024."""
     text = identifier(name)
     first, second = (f"try_cast(regexp_extract(date, '{NUMERIC_DATE}', {group}) AS INT)" for group in (1, 2))
-    dates, day_first, month_first, differing = fetch_row(
+    dates, day_first, month_first, either = fetch_row(
         rows.connection,
-        f"""SELECT count(a), bool_or(a BETWEEN 13 AND 31 AND b <= 12), bool_or(b BETWEEN 13 AND 31 AND a <= 12),
-            any_value(date) FILTER (a <> b AND a BETWEEN 1 AND 12 AND b BETWEEN 1 AND 12)
+        f"""SELECT count(a), min(date) FILTER (a BETWEEN 13 AND 31 AND b <= 12),
+            min(date) FILTER (b BETWEEN 13 AND 31 AND a <= 12),
+            min(date) FILTER (a <> b AND a BETWEEN 1 AND 12 AND b BETWEEN 1 AND 12)
         FROM (SELECT date, {first} AS a, {second} AS b FROM (SELECT DISTINCT {text}[:10] AS date FROM {rows.name}))""",
     )
     if not dates or rows.options.date_order:
         return rows.options.date_order if dates else None
-    remedy = "Say which with --date-order day-first or --date-order month-first."
+
+    def example(date: str) -> str:
+        return rows.example(name, f"starts_with({text}, {literal(date)})")
+
+    remedy = "Say which is meant with --date-order day-first or --date-order month-first."
     if day_first and month_first:
-        raise PolyrecError(f"{rows.files[0]}: the {name} column mixes day-first and month-first dates. {remedy}")
-    if differing and not (day_first or month_first):
-        example = rows.example(name, f"starts_with({text}, {literal(differing)})")
-        raise PolyrecError(f"{example} could be day-first or month-first, and so could every other date. {remedy}")
+        raise PolyrecError(f"{example(day_first)} is day-first, but {example(month_first)} is month-first. {remedy}")
+    if either and not (day_first or month_first):
+        raise PolyrecError(f"{example(either)} could be day-first or month-first, as could all the others. {remedy}")
     return "month-first" if month_first else "day-first"
