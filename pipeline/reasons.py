@@ -47,8 +47,7 @@ class Reasons:
         return self._labels[interest]
 
     def for_candidate(self, place: int) -> dict[str, Any]:
-        item = self._outcome.candidates.items[place]
-        if any(self._model.catalogue.row_of(pin.item_id) == item for pin in self._query.options.pin):
+        if self._outcome.candidates.items.item(place) in self._pinned:
             return {"text": "Pinned", "interest": None, "because_of": []}
         if self._strategy == "popular":
             text = "Trending now" if self._query.route == "trending" else "Popular"
@@ -67,6 +66,11 @@ class Reasons:
     def brief(self, items: np.ndarray, *fields: str) -> list[dict[str, Any]]:
         records = self._model.catalogue.records(items.tolist())
         return [{name: record.get(name) for name in ("item_id", "title", *fields)} for record in records]
+
+    @cached_property
+    def _pinned(self) -> set[int]:
+        pins = self._query.options.pin
+        return {self._model.catalogue.row_of(pin.item_id) for pin in pins if pin.position < self._query.n}
 
     @cached_property
     def _nameable_past(self) -> np.ndarray:

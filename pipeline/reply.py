@@ -20,8 +20,9 @@ def reply_for(model: Model, outcome: Outcome, user: int) -> Ranked:
     if query.options.fields or query.options.explain:
         items_json = _with_extras(items_json, model, outcome, user)
     keys = arrays.item_keys.take(items)
-    more = len(chosen) == query.n and query.route != "rank"
-    cursor = next_cursor(query.options.cursor, keys) if more else None
+    # Caps apply per page, so a page that they kept short is not the last.
+    more = len(chosen) == query.n or len(chosen) < candidates.starts[user + 1] - candidates.starts[user]
+    cursor = next_cursor(query.options.cursor, keys) if more and query.route != "rank" else None
     return Ranked(items, keys.tobytes(), items_json, batch.strategies[user], batch.lambdas.item(user), cursor)
 
 
