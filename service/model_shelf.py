@@ -1,7 +1,6 @@
 """The models that a worker holds: the live one, and those that experiments use."""
 
 import asyncio
-import gc
 import logging
 import time
 from collections.abc import Callable
@@ -33,17 +32,12 @@ class ModelShelf:
         self._lock = asyncio.Lock()
         self._retry_at: dict[str, float] = {}
         self._trends: Trends | None = None
-        self._unsettled = False
         live = self._load_first()
         self.loaded = Loaded(live, {live.version: live})
-        _settle_memory()
 
     async def refresh(self) -> None:
         """Follows the registry and the experiments. A model is warm before any request sees it."""
         async with self._lock:
-            if self._unsettled:  # not at the switch itself, when requests in flight still hold the old model
-                self._unsettled = False
-                _settle_memory()
             live, wanted = await asyncio.to_thread(lambda: (self._registry.live(), self._experiment_versions()))
             models = {}
             for version in {live or self.loaded.live.version, *wanted}:
@@ -65,7 +59,6 @@ class ModelShelf:
 
     def _switch(self, live: ServedModel, others: dict[str, ServedModel]) -> None:
         before, self.loaded = self.loaded, Loaded(live, others | {live.version: live})
-        self._unsettled |= before.by_version != self.loaded.by_version
         if live is not before.live:
             log.info("Serving another model", extra={"fields": {"model_version": live.version}})
 
@@ -99,10 +92,3 @@ class ModelShelf:
     def _refuse(self, version: str, error: Exception) -> None:
         self._retry_at[version] = time.monotonic() + RETRY_REFUSED_SECONDS
         log.error("Refused a model: %s", error, extra={"fields": {"model_version": version}})
-
-
-def _settle_memory() -> None:
-    """Frees dropped models, and keeps later collections from walking everything that is loaded."""
-    gc.unfreeze()
-    gc.collect()
-    gc.freeze()

@@ -1,6 +1,7 @@
 """Checks that a home can be served, takes the port, and runs the workers under uvicorn."""
 
 import errno
+import gc
 import ipaddress
 import logging
 import signal
@@ -63,6 +64,7 @@ def serve(home_path: Path, settings: Settings) -> None:
 def _bind(settings: Settings) -> socket.socket:
     """Before any model loads, so that a wrong address fails at once. Workers listen on it when they are warm."""
     try:
+        # The least is an IPv4 address, if the name has one.
         family, kind, protocol, _, address = min(
             socket.getaddrinfo(settings.host, settings.port, 0, socket.SOCK_STREAM)
         )
@@ -102,4 +104,6 @@ def _start_worker(home_path: Path, settings: Settings, metrics_folder: Path) -> 
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     fields = {"model_version": worker.models.loaded.live.version}
     log.info("Serving on http://%s:%d", host, settings.port, extra={"fields": fields})
-    return create_app(worker)
+    app = create_app(worker)
+    gc.freeze()  # or each full collection would stop the loop to walk the libraries' objects
+    return app

@@ -23,6 +23,14 @@ def test_the_list_routes_are_described_in_full(api):
     assert "ErrorReply" in str(operation["responses"]["4XX"])
 
 
+def test_errors_are_json_on_routes_that_give_other_types(api):
+    responses = ok(api.get("/openapi.json"))["paths"]["/models/report"]["get"]["responses"]
+    assert (list(responses["200"]["content"]), list(responses["4XX"]["content"])) == (
+        ["text/html"],
+        ["application/json"],
+    )
+
+
 def test_generated_requests_give_no_500_and_replies_fit_the_schema(home_copy, tmp_path):
     with serving(home_copy) as server:
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json", "--seed", "1"]
