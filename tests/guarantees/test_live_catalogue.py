@@ -1,0 +1,32 @@
+from tests.guarantees.shop import AUDIO, COFFEE, YOGA
+from tests.support.redis import wait_until
+
+
+def test_a_new_item_is_recommended_at_once_to_those_whom_it_suits(shop):
+    fan = {"history": AUDIO[:4], "n": 60, "lambda": 0}
+    shop.ids(**fan)
+    shop.put(
+        {"item_id": "new turntable", "title": "Alderby Pro Turntable", "category": "Audio", "brand": "Alderby"},
+        {"item_id": "new cream", "title": "Elmstow Pro Face Cream", "category": "Skincare", "brand": "Elmstow"},
+    )
+    assert {"new turntable", "new cream"} & set(shop.ids(**fan)) == {"new turntable"}
+
+
+def test_a_new_items_events_count_at_once(shop):
+    shop.put({"item_id": "new mat", "title": "Corvane Classic Yoga Mat", "category": "Yoga", "brand": "Corvane"})
+    shop.view("first to look", ["new mat"])
+    reply = shop.ask(user_id="first to look", **{"lambda": 0})
+    assert reply["strategy"] == "history"
+    assert sum(item["item_id"] in YOGA for item in reply["items"]) >= 5
+
+
+def test_a_fifth_of_the_hours_clicks_enters_the_top_ten_and_one_click_does_not(shop):
+    shop.put(*({"item_id": name, "category": "News"} for name in ("story", "aside", "one fan's")))
+    background = [COFFEE[number % 8] for number in range(599)]
+    clicks = [*enumerate(["aside", *200 * ["story"], *background]), *200 * [("fan", "one fan's")]]
+    shop.send(*({"user_id": f"reader {who}", "item_id": item_id, "type": "click"} for who, item_id in clicks))
+    wait_until(lambda: "story" in shop.ids())
+    assert not {"aside", "one fan's"} & set(shop.ids())
+    assert shop.ids("/trending")[0] == "story"
+    shop.withdraw("story")
+    assert "story" not in shop.ids() + shop.ids("/trending")
