@@ -10,6 +10,7 @@ from polyrec.core.schema.lists import Explanation, Interest, InterestsReply, Lis
 from polyrec.core.settings import DISLIKE
 from polyrec.pipeline.batch import Outcome
 from polyrec.pipeline.catalogue.catalogue import Catalogue
+from polyrec.pipeline.catalogue.table import keys_of
 from polyrec.pipeline.cursor import served_before
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.reasons import EXAMPLES, Reasons
@@ -110,10 +111,13 @@ def _why_ineligible(catalogue: Catalogue, outcome: Outcome, state: UserState, ro
             return f"It does not pass the filter on {field}."
     if product_of[row] not in outcome.batch.users.blocked_for(0):
         return None
-    if includes_it(np.array([catalogue.row_of(item_id) for item_id in query.options.exclude], np.int64)):
+    if includes_it(catalogue.rows_of(keys_of(query.options.exclude))):
         return "The request excludes it."
     if includes_it(catalogue.rows_of(catalogue.keys_starting(served_before(query.options.cursor or "")))):
         return "It was on an earlier page."
+    sent = [entry for entry in query.options.history if not isinstance(entry, str)]
+    if includes_it(catalogue.rows_of(keys_of(e.item_id for e in sent if (e.type or "").strip().lower() == DISLIKE))):
+        return "The user disliked it."
     if not query.reveal_history:
         return "It is not eligible for this user."
     events = np.frombuffer(state.events, EVENT)
@@ -124,7 +128,7 @@ def _why_ineligible(catalogue: Catalogue, outcome: Outcome, state: UserState, ro
 def _why_no_candidate(recommender: Recommender, outcome: Outcome, state: UserState, row: int) -> str:
     catalogue, query = recommender.catalogue, outcome.batch.queries[0]
     if catalogue.arrays.product_of[row] in outcome.candidates.products:
-        return "Another variant of the same product is shown instead."
+        return "Another variant of the same product stands in for it."
     alone = query.options.model_copy(update={"filter": {"item_id": catalogue.item_id(row)}})
     scores = _outcome(recommender, replace(query, options=alone), state).candidates.scores
     if not len(scores):

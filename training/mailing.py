@@ -24,9 +24,11 @@ from polyrec.core.trends import read_trends
 from polyrec.pipeline.catalogue.fields import shown
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.recommender import Recommender
+from polyrec.training.events import places_in_runs
 
 _PASS_USERS = 32  # more would not stay in the processor's cache
 _TABLE_USERS = 8192
+_FLAGS = {"n": "--n", "lambda": "--lambda", "user_id": "--user"}
 _WRITERS = {".csv": pyarrow.csv.CSVWriter, ".parquet": pyarrow.parquet.ParquetWriter}
 # The owners that events without a user were given are nobody to write to.
 _KNOWN_USERS = """
@@ -36,12 +38,16 @@ _KNOWN_USERS = """
 
 def mailing_query(n: int, diversity: float | None, options: str) -> Query:
     try:
-        entry = BatchEntry.model_validate(orjson.loads(options) | {"n": n, "lambda": diversity})
+        body = orjson.loads(options)
+        entry = BatchEntry.model_validate(body | {"n": n, "lambda": diversity})
     except ValidationError as error:
         problem = error.errors()[0]
-        raise PolyrecError(f"Correct {problem['loc'][0]}: {problem['msg']}.") from None
+        field = str(problem["loc"][0])
+        raise PolyrecError(f"Correct {_FLAGS.get(field, f'{field} in --options')}: {problem['msg']}.") from None
     except (orjson.JSONDecodeError, TypeError):
         raise PolyrecError('--options takes a JSON object, such as \'{"filter": {"brand": "Acme"}}\'.') from None
+    if misplaced := body.keys() & _FLAGS:
+        raise PolyrecError(f"Take {min(misplaced)} out of --options, and give it as {_FLAGS[min(misplaced)]}.")
     return Query(entry.n, entry.diversity, entry)
 
 
@@ -104,7 +110,7 @@ def _table(recommender: Recommender, store: Store, query: Query, users: list[str
     scores = np.concatenate([np.zeros(0), *(scores for _, scores in lists)]).round(4)
     columns = {
         "user_id": texts(users).take(owners),
-        "rank": np.arange(len(owners)) - np.searchsorted(owners, owners) + 1,
+        "rank": places_in_runs(owners) + 1,
     }
     records = list(recommender.catalogue.records(rows.tolist()))
     for field in ("item_id", "title", "category", *query.options.fields):
