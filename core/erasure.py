@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from polyrec.core.errors import StoreUnavailableError
-from polyrec.core.home import Home
+from polyrec.core.home import SKIPPED_ROWS, Home
 from polyrec.core.impressions import erase_users
 from polyrec.core.log.manifest import LOG_LOCK, Manifest, read_manifest, sweep
 from polyrec.core.log.reading import attach, connect
@@ -29,13 +29,14 @@ def erase_user(home: Home, store: Store, user_id: str) -> None:
             sync_locked(home, store, background=True)
             manifest = read_manifest(home.log_dir)
             attach(connection, home.log_dir, manifest)
-            connection.execute("CREATE TEMP TABLE erased_users AS SELECT ?::VARCHAR AS user_id", [user_id])
+            connection.execute("CREATE OR REPLACE TEMP TABLE erased_users AS SELECT ?::VARCHAR AS user_id", [user_id])
             user_ids = add_merged_visitors(connection)
 
             keys = [user_key(id) for id in user_ids]
             store.backend.update_users(keys, lambda *_: (b"", ()))
             bury(connection, home.log_dir, user_ids, _erased_until_ms(connection))
             erase_users(home, user_ids)
+            (home.path / SKIPPED_ROWS).unlink(missing_ok=True)
             store.backend.scrub(keys)
             # The log comes last: until then, a second attempt can still find the visitors in it.
             commit_with(home, store, purged(connection, home.log_dir, manifest))

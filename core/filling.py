@@ -47,11 +47,15 @@ def _patches(connection: DuckDBPyConnection, kind: str) -> Iterator[list[dict[st
 
 def _histories(connection: DuckDBPyConnection) -> Iterator[dict[bytes, bytes]]:
     """Packed events by user key. A user's events may go on in the next dictionary."""
+    # Hashing each distinct value once and joining is several times faster than hashing every row's.
+    keys = "(SELECT {0}, md5_number_lower({0}) AS {0}_key FROM (SELECT DISTINCT {0} FROM owned))".format
     rows = connection.sql(f"""
-        SELECT user_id, md5_number_lower(item_id) AS item, identity,
+        WITH owned AS NOT MATERIALIZED (FROM log_events WHERE user_id IS NOT NULL)
+        SELECT user_id, item_id_key AS item, identity,
                least(greatest(coalesce(timestamp_ms, 0) // 1000, 0), {LAST_SECOND})::UINTEGER AS time,
-               coalesce(md5_number_lower(type) & {2**32 - 1}, 0)::UINTEGER AS type
-        FROM log_events WHERE user_id IS NOT NULL ORDER BY md5_number_lower(user_id), position""")
+               coalesce(type_key & {2**32 - 1}, 0)::UINTEGER AS type
+        FROM owned JOIN {keys("user_id")} USING (user_id) JOIN {keys("item_id")} USING (item_id)
+        LEFT JOIN {keys("type")} USING (type) ORDER BY user_id_key, position""")
     for batch in rows.to_arrow_reader(_EVENTS_AT_ONCE):
         events = np.empty(len(batch), EVENT)
         for name in EVENT.names or ():

@@ -14,6 +14,9 @@ from filelock import FileLock, Timeout
 from polyrec.core.errors import PolyrecError
 
 FORMAT = 1
+SKIPPED_ROWS = "skipped-rows.csv"  # what the last import could not read
+TRAINING_LOCK = "training"
+MODELS_LOCK = "models"
 _MARKER = "home.json"
 
 
@@ -89,7 +92,7 @@ def read_versioned(path: Path, known_format: int) -> dict[str, Any]:
         content = json.loads(path.read_bytes())
         found = int(content.pop("format"))
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise PolyrecError(f"{path} is damaged. Restore a backup with `polyrec restore`.") from None
+        raise PolyrecError(f"{path} is damaged. Delete it and restore a backup with `polyrec restore`.") from None
     if found > known_format:
         raise PolyrecError(newer_format(str(path), found, known_format))
     return content

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -57,7 +58,7 @@ def commit(home: Home, manifest: Manifest) -> None:
 
 
 def last_position(home: Home) -> int:
-    """Cheap enough to poll. It grows with every change, and falls only when a backup is restored."""
+    """Cheap enough to poll. It grows with every added row and never falls."""
     return read_manifest(home.log_dir).last
 
 
@@ -81,7 +82,7 @@ def sweep(home: Home) -> None:
     ]
     if garbage and not _being_read(home):
         for path in garbage:
-            path.unlink()
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def _being_read(home: Home) -> bool:

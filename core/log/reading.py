@@ -48,9 +48,11 @@ def connect(background: bool = False) -> Iterator[DuckDBPyConnection]:
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         try:
             yield connection
-        except duckdb.IOException as error:
+        except (duckdb.IOException, duckdb.InvalidInputException) as error:
+            if ".parquet" not in str(error):
+                raise
             raise PolyrecError(
-                f"The log cannot be read: {error}. If the disk is not full, restore a backup with `polyrec restore`."
+                f"The log is damaged: {str(error).splitlines()[0]}. Restore a backup with `polyrec restore`."
             ) from error
 
 

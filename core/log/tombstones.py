@@ -35,11 +35,12 @@ def add_tombstones(log_dir: Path, added: Tombstones) -> None:
 
 
 def bury(connection: DuckDBPyConnection, log_dir: Path, user_ids: Sequence[str], until_ms: int) -> None:
-    secret = next(iter(read_tombstones(log_dir)), None) or secrets.token_hex(16)
+    """A second erasure always gets a later time, by which a restore tells it from the first."""
+    secret, buried = next(iter(read_tombstones(log_dir).items()), (secrets.token_hex(16), {}))
     digests = connection.execute(
         f"SELECT {_DIGEST_SQL} FROM (SELECT ? AS secret, unnest(?) AS user_id)", [secret, list(user_ids)]
     ).fetchall()
-    add_tombstones(log_dir, {secret: {digest: until_ms for (digest,) in digests}})
+    add_tombstones(log_dir, {secret: {digest: max(until_ms, buried.get(digest, 0) + 1) for (digest,) in digests}})
 
 
 def find_erased(connection: DuckDBPyConnection, tombstones: Tombstones, rows: str) -> None:
