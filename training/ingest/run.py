@@ -4,7 +4,7 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-from polyrec.core.home import Home, write_atomically
+from polyrec.core.home import SKIPPED_ROWS, Home, write_atomically
 from polyrec.core.log.importing import ImportCounts, commit_import
 from polyrec.core.settings import Settings
 from polyrec.core.store import open_store
@@ -12,7 +12,6 @@ from polyrec.training.ingest.options import ImportOptions
 from polyrec.training.ingest.skipped import save_in_temporary_file
 from polyrec.training.ingest.staging import stage
 
-SKIPPED_ROWS = "skipped-rows.csv"
 COUNT_LABELS = {
     "events_added": "events added",
     "events_repeated": "repeated events left out",

@@ -7,6 +7,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from polyrec.core.spreadsheet import as_text_cell
 from polyrec.training.ingest.rows import Rows
 from polyrec.training.ingest.sql import fetch_row, first_that_holds, identifier
 
@@ -81,6 +82,4 @@ def without_emails(text: str) -> str:
 
 
 def _as_text(cell: str | None) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    text = without_emails(cell or "")
-    return "'" + text if text.startswith(("=", "+", "-", "@")) else text
+    return as_text_cell(without_emails(cell or ""))
