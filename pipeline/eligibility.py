@@ -53,8 +53,10 @@ class Selection:
         allowed[self.products] = True
         return np.packbits(allowed, bitorder="little")
 
-    def lists(self, item: int, now: int) -> bool:
-        return self._catalogue.is_listed(item, now) and (not self.filtered or bool(self.allowed[item]))
+    def lists(self, items: np.ndarray, now: int) -> np.ndarray:
+        arrays = self._catalogue.arrays
+        listed = (arrays.listed_from[items] <= now) & (now < arrays.listed_until[items])
+        return listed & self.allowed[items] if self.filtered else listed
 
     def shelf(self, now: int) -> Shelf:
         arrays = self._catalogue.arrays

@@ -19,7 +19,7 @@ from polyrec.pipeline.query import Query, Ranked
 from polyrec.pipeline.ranking import Ranker
 from polyrec.pipeline.reply import reply_for
 from polyrec.pipeline.retrieval import NO_PRODUCTS, Retriever
-from polyrec.pipeline.rules import apply_boosts, constraints_of, has_rules, pinned_products, within_caps
+from polyrec.pipeline.rules import arrange_by_rules, favoured_by_boosts, has_rules, pinned_products, within_caps
 from polyrec.pipeline.users import UserReader, Users
 
 STAGES = ("history", "interests", "candidates", "rank", "diversify")
@@ -110,12 +110,12 @@ class Recommender:
         return strategies
 
     def _wanted_by_rules(self, batch: Batch, interests: Interests) -> np.ndarray:
-        """Pinned products, and the best of those that each boost lifts: either may be far from the user's tastes."""
+        """Pinned products, and the best of those that boosts favour: either may be far from the user's tastes."""
         options = batch.queries[0].options
         if not has_rules(options):
             return NO_PRODUCTS
-        lifted = (self.catalogue.matching(boost.filter, batch.now) for boost in options.boost if boost.by > 0)
-        best = (self._best_among(allowed, batch, interests) for allowed in lifted)
+        favoured = favoured_by_boosts(options, self.catalogue, batch.now)
+        best = (self._best_among(allowed, batch, interests) for allowed in favoured)
         return np.concatenate([pinned_products(options, self.catalogue), *best])
 
     def _room_under_caps(self, outcome: Outcome) -> np.ndarray:
@@ -132,15 +132,13 @@ class Recommender:
         return self._retriever.retrieve(batch._replace(selection=selection), interests).products
 
     def _arrange(self, batch: Batch, candidates: Candidates, scores: np.ndarray) -> list[np.ndarray]:
-        options, catalogue, constraints = batch.queries[0].options, self.catalogue, UNCONSTRAINED
-        if has_rules(options):
-            n = batch.queries[0].n
-            constraints = constraints_of(options, n, catalogue, batch.selection, candidates.items, batch.now)
-            apply_boosts(options, catalogue, candidates.items, scores, batch.now)
-        categories, counts = catalogue.arrays.category.take(candidates.items), self.model.scratch.affinity
+        catalogue, counts = self.catalogue, self.model.scratch.affinity
+        if has_rules(batch.queries[0].options):
+            return [arrange_by_rules(batch, catalogue, candidates, scores, counts)]
+        categories = catalogue.arrays.category.take(candidates.items)
         starts = candidates.starts.tolist()
         return [
-            aggregate(scores[start:end], categories[start:end], n, diversity, constraints, counts) + start
+            aggregate(scores[start:end], categories[start:end], n, diversity, UNCONSTRAINED, counts) + start
             for start, end, n, diversity in zip(
                 starts, starts[1:], batch.sizes.tolist(), batch.lambdas.tolist(), strict=False
             )

@@ -3,9 +3,11 @@
 import numpy as np
 
 from polyrec.core.schema.lists import ListOptions
-from polyrec.pipeline.aggregator import Constraints
+from polyrec.pipeline.aggregator import Constraints, aggregate
+from polyrec.pipeline.batch import Batch
 from polyrec.pipeline.catalogue.catalogue import Catalogue
-from polyrec.pipeline.eligibility import Selection
+from polyrec.pipeline.kernel import kernel
+from polyrec.pipeline.pool import Candidates
 
 
 def has_rules(options: ListOptions) -> bool:
@@ -17,27 +19,69 @@ def pinned_products(options: ListOptions, catalogue: Catalogue) -> np.ndarray:
     return catalogue.arrays.product_of[rows]
 
 
-def apply_boosts(options: ListOptions, catalogue: Catalogue, items: np.ndarray, scores: np.ndarray, now: int) -> None:
-    for boost in options.boost:
-        scores[catalogue.matching(boost.filter, now)[items]] += boost.by
+def favoured_by_boosts(options: ListOptions, catalogue: Catalogue, now: int) -> list[np.ndarray]:
+    """Masks of items: those that each boost lifts, then those that none lowers."""
+    lifted = [catalogue.matching(boost.filter, now) for boost in options.boost if boost.by > 0]
+    lowered = [catalogue.matching(boost.filter, now) for boost in options.boost if boost.by < 0]
+    return [*lifted, ~np.logical_or.reduce(lowered)] if lowered else lifted
 
 
-def constraints_of(
-    options: ListOptions, n: int, catalogue: Catalogue, selection: Selection, items: np.ndarray, now: int
-) -> Constraints:
-    """A pinned variant replaces its product's entry in `items`. Of two pins for one position, the later moves down."""
-    arrays, pinned = catalogue.arrays, np.full(n if options.pin else 0, -1)
-    places = {product: at for at, product in enumerate(arrays.product_of[items].tolist())} if options.pin else {}
+def arrange_by_rules(
+    batch: Batch, catalogue: Catalogue, candidates: Candidates, scores: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """One request's list, as places in `candidates`, whose variants and scores it updates.
+
+    Rules may tell a product's variants apart, such as by colour, so these compete for the product's one place.
+    """
+    query, arrays = batch.queries[0], catalogue.arrays
+    items, places = _variants(candidates.products, arrays.first_variant, arrays.next_variant)
+    eligible = batch.selection.lists(items, batch.now)
+    items, places = items[eligible], places[eligible]
+    boosted = scores[places]
+    for boost in query.options.boost:
+        boosted[catalogue.matching(boost.filter, batch.now)[items]] += boost.by
+    pinned = _pinned(query.options, query.n, catalogue, items, places)
+    constraints = Constraints(pinned, *_caps(query.options, catalogue, items, places))
+    picks = aggregate(boosted, arrays.category.take(items), query.n, batch.lambdas.item(0), constraints, counts)
+    candidates.items[places[picks]] = items[picks]
+    scores[:] = boosted[items == candidates.items[places]]
+    return places[picks]
+
+
+@kernel
+def _variants(products: np.ndarray, first: np.ndarray, following: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every item of the products, and its product's place among them."""
+    items, places = [], []
+    for place, product in enumerate(products):
+        item = first[product]
+        while item >= 0:
+            items.append(item)
+            places.append(place)
+            item = following[item]
+    return np.array(items, np.int32), np.array(places, np.int64)
+
+
+def _pinned(options: ListOptions, n: int, catalogue: Catalogue, items: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Of two pins for one position, the later moves down. Of two for one product, the higher counts."""
+    pinned, shown = np.full(n if options.pin else 0, -1), set()
+    where = {row: at for at, row in enumerate(items.tolist())} if options.pin else {}
     for pin in sorted(options.pin, key=lambda pin: pin.position):
-        row, free = catalogue.row_of(pin.item_id), np.flatnonzero(pinned[pin.position :] < 0)
-        if row >= 0 and len(free) and selection.lists(row, now) and arrays.product_of[row] in places:
-            at = places.pop(arrays.product_of[row])
-            pinned[pin.position + free[0]], items[at] = at, row
-    groups = np.empty((len(options.max_per), len(items)), np.int64)
-    for cap, field in enumerate(options.max_per):
+        at, free = where.get(catalogue.row_of(pin.item_id)), np.flatnonzero(pinned[pin.position :] < 0)
+        if at is not None and len(free) and places[at] not in shown:
+            pinned[pin.position + free[0]] = at
+            shown.add(places[at])
+    return pinned
+
+
+def _caps(
+    options: ListOptions, catalogue: Catalogue, items: np.ndarray, places: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The groups and caps of Constraints. The first allows one variant of each product."""
+    groups = [places]
+    for field in options.max_per:
         codes = catalogue.value_codes(field, items)
-        groups[cap] = np.where(codes < 0, -1, np.unique(codes, return_inverse=True)[1])
-    return Constraints(pinned, groups, np.array(list(options.max_per.values()), np.int64))
+        groups.append(np.where(codes < 0, -1, np.unique(codes, return_inverse=True)[1]))
+    return np.array(groups, np.int64), np.array([1, *options.max_per.values()], np.int64)
 
 
 def within_caps(options: ListOptions, catalogue: Catalogue, listed: np.ndarray) -> np.ndarray:
