@@ -37,7 +37,7 @@ def time_column(rows: Rows, name: str) -> str:
         readings["ISO 8601"] = iso
     if others:
         readings |= _spelled_times(rows, name)
-    rows.readings[name] = " or ".join(filter(None, readings)) or "time"
+    rows.readings[name] = " or ".join(readings) or "time"
     return f"coalesce({', '.join(readings.values())})" if readings else "NULL::BIGINT"
 
 
@@ -76,7 +76,7 @@ def _spelled_times(rows: Rows, name: str) -> dict[str, str]:
         || CASE WHEN p.shift = '' AND p.utc <> '' THEN 'Z' ELSE p.shift END"""
     extracted = f"regexp_extract({identifier(name)}, {literal(SPELLED_TIME)}, {parts})"
     parsed = f"list_transform([{extracted}], lambda p: epoch_ms(try_cast({as_iso} AS TIMESTAMPTZ)))[1]"
-    return {f"{order} dates" if order else "": parsed}
+    return {f"{order} dates" if order else "written dates": parsed}
 
 
 def _date_order(rows: Rows, name: str) -> str | None:
