@@ -62,7 +62,7 @@ class Examples:
         return examples
 
     def spectral_directions(self, rng: np.random.Generator) -> Tensor:
-        """The products' leading singular vectors in the table of who chose what, less the first, which is popularity."""
+        """The leading singular vectors of the table of who chose what, less the first, which is popularity."""
         shown = spans(self.events.starts[:-1], self.ends)
         users, products = self.events.users[shown], self.events.products[shown]
         values = (self.lengths[users] * (self.counts[products] + 5.0)) ** -0.5

@@ -1,0 +1,72 @@
+"""A generated shop of any size, and the cost of running a command on it."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from tests.support.server import POLYREC, environment
+
+SHELF = 200  # items that go together
+START, DAYS = 1_750_000_000, 120
+
+
+def report(**figures: object) -> None:
+    print(json.dumps(figures), flush=True)
+
+
+def write_shop(folder: Path, items: int, events: int) -> list[str]:
+    """Returns the flags that import it. Users u0.. have from 2 to thousands of events, on a few shelves each."""
+    rng, shelves = np.random.default_rng(0), items // SHELF
+    lengths = np.minimum(2 + rng.lognormal(2.8, 1.1, events // 25).astype(int), 3000)
+    users = np.repeat(np.arange(len(lengths)), lengths)[:events]
+    regions = rng.integers(12, size=users[-1] + 1)
+    tastes = rng.integers(shelves, size=(len(regions), 4))
+    tastes[:, 0] = regions % shelves
+    chosen = tastes[users, rng.integers(4, size=len(users))] * SHELF + (SHELF * rng.random(len(users)) ** 2).astype(int)
+    numbers = np.arange(shelves * SHELF)
+
+    def named(prefix: str, values: np.ndarray) -> np.ndarray:
+        return np.strings.add(prefix, values.astype("T")).astype(object)
+
+    tables = {
+        "events": {
+            "user_id": named("u", users),
+            "item_id": named("i", chosen),
+            "timestamp": START + rng.integers(DAYS * 86_400, size=len(users)),
+        },
+        "items": {
+            "item_id": named("i", numbers),
+            "title": named("Product number ", numbers),
+            "category": named("c", numbers // SHELF % 40),
+            "brand": rng.integers(1000, size=len(numbers)),
+            "price": rng.lognormal(3, 1, len(numbers)).round(2),
+        },
+        "users": {"user_id": named("u", np.arange(len(regions))), "region": named("r", regions)},
+    }
+    for name, columns in tables.items():
+        pyarrow.csv.write_csv(pa.table(columns), folder / f"{name}.csv")
+    return [f"--{name}={folder / name}.csv" for name in tables]
+
+
+def cost_of(*words: object) -> dict[str, float]:
+    """Runs a polyrec command. The peak is that of its largest process."""
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = subprocess.Popen([*POLYREC, *map(str, words)], stdout=output, stderr=output, env=environment())
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        if process.returncode:
+            output.seek(0)
+            sys.exit(output.read())
+    return {
+        "seconds": round(time.perf_counter() - start, 2),
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 2),
+        "peak_megabytes": round(usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)),
+    }
