@@ -40,7 +40,7 @@ def erase_user(home: Home, store: Store, user_id: str) -> None:
             store.backend.scrub(keys)
             # The log comes last: until then, a second attempt can still find the visitors in it.
             commit_with(home, store, purged(connection, home.log_dir, manifest))
-            sweep(home)
+            sweep(home, wait_seconds=2)  # outlasts the service's own short reads
     except OSError as error:
         raise StoreUnavailableError(
             f"The erasure is not complete: {error.strerror}. Free some space and retry."

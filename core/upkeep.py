@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from polyrec.core.errors import PolyrecError, StoreUnavailableError
 from polyrec.core.home import Home, HomeBusyError
-from polyrec.core.log.manifest import LOG_LOCK, read_manifest
+from polyrec.core.log.manifest import LOG_LOCK, read_manifest, sweep
 from polyrec.core.log.writing import compact
 from polyrec.core.store import Store
 from polyrec.core.syncing import is_behind, sync, sync_locked
@@ -79,8 +79,11 @@ class Upkeep:
         now = time.monotonic()
         if now >= self._archive_due or is_behind(self._home, self._store):
             with self._home.lock(LOG_LOCK, wait=False):
-                sync_locked(self._home, self._store, background=True)
-                compact(self._home)
+                try:
+                    sync_locked(self._home, self._store, background=True)
+                    compact(self._home)
+                finally:
+                    sweep(self._home)
             self._archive_due = now + _ARCHIVE_SECONDS
         if now >= self._chores_due:
             self._store.backend.expire_users()

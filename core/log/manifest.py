@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -45,7 +46,7 @@ def read_manifest(log_dir: Path) -> Manifest:
     if not (log_dir / MANIFEST).exists():
         return Manifest()
     content = read_versioned(log_dir / MANIFEST, FORMAT)
-    return Manifest(**content | {"segments": tuple(Segment(**segment) for segment in content["segments"])})
+    return Manifest(tuple(Segment(**segment) for segment in content.pop("segments")), **content)
 
 
 def encode_manifest(manifest: Manifest) -> bytes:
@@ -73,16 +74,23 @@ def pinned(home: Home) -> Iterator[Manifest]:
         yield read_manifest(home.log_dir)
 
 
-def sweep(home: Home) -> None:
-    """Deletes replaced and half-written files, unless somebody is reading. The caller holds LOG_LOCK."""
+def sweep(home: Home, wait_seconds: float = 0) -> None:
+    """Deletes replaced and half-written files, unless somebody goes on reading. The caller holds LOG_LOCK."""
     manifest = read_manifest(home.log_dir)
     needed = {MANIFEST, *(segment.name for segment in manifest.segments)}
     garbage = [
         path for path in home.log_dir.iterdir() if path.name not in needed and path.suffix in (".parquet", ".tmp")
     ]
-    if garbage and not _being_read(home):
-        for path in garbage:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    deadline = time.monotonic() + wait_seconds
+    while garbage and _being_read(home):
+        if time.monotonic() >= deadline:
+            return
+        time.sleep(0.02)
+    for path in garbage:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def _being_read(home: Home) -> bool:

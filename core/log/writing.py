@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from polyrec.core.home import Home, flush_to_disk
-from polyrec.core.log.manifest import Segment, commit, read_manifest, sweep
+from polyrec.core.log.manifest import Segment, commit, read_manifest
 from polyrec.core.log.reading import attach_files, connect
 from polyrec.core.log.rows import NO_ROWS
 
@@ -56,4 +56,3 @@ def compact(home: Home) -> None:
                 joined = write_segments(connection, home.log_dir, "SELECT * EXCLUDE (filename) FROM log_rows")
             manifest = manifest.changed(joined, removed=tier)
             commit(home, manifest)
-    sweep(home)

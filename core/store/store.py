@@ -114,9 +114,9 @@ class Store:
 
     def put_items(self, patches: Sequence[dict[str, Any]], filling: bool = False) -> None:
         """Each patch has an `item_id` and the fields to set. Null removes one."""
-        by_item = defaultdict(list)
+        by_item: dict[bytes, list[dict[str, Any]]] = defaultdict(list)
         for patch in patches:
-            by_item[item_key(key_of(patch["item_id"]))].append({"item_id": None, FROM_EVENTS: None} | patch)
+            by_item[item_key(key_of(patch["item_id"]))].append({"item_id": patch["item_id"], FROM_EVENTS: None} | patch)
 
         def apply(key: bytes, record: bytes) -> Outcome:
             rows = [] if filling else [change_row("item", patch, item_id=patch["item_id"]) for patch in by_item[key]]

@@ -5,9 +5,10 @@ from contextlib import closing
 import pytest
 
 from polyrec.core import syncing
-from polyrec.core.errors import PolyrecError
+from polyrec.core.errors import PolyrecError, StoreUnavailableError
 from polyrec.core.home import Home, HomeBusyError
 from polyrec.core.log import last_position, open_log
+from polyrec.core.log.manifest import sweep
 from polyrec.core.log.writing import compact
 from polyrec.core.records import key_of
 from polyrec.core.store.sqlite import sqlite_path
@@ -47,8 +48,9 @@ def test_compaction_keeps_positions_and_spares_a_reader(local):
     before = local.query("FROM events ORDER BY position")
     with open_log(local.home) as reader:
         compact(local.home)
+        sweep(local.home)
         assert reader.execute("FROM events ORDER BY position").fetchall() == before
-    compact(local.home)
+    sweep(local.home)
     assert len(list(local.home.log_dir.glob("*.parquet"))) == 1
     assert local.query("FROM events ORDER BY position") == before
     with open_log(local.home, after=last_position(local.home) - 1) as follower:
@@ -89,6 +91,17 @@ def test_a_deleted_sqlite_file_is_rebuilt(local):
     local.store.close()
     sqlite_path(local.home).unlink()
     assert local.history("u") == ["a"]
+
+
+def test_a_full_disk_refuses_the_whole_write_until_there_is_room(local):
+    local.store.add_events([event("u", "a")])
+    batch = [event("u", "b", event_id=str(number)) for number in range(1000)]
+    local.store.backend._writer.execute("PRAGMA max_page_count = 1")  # SQLite then fails as on a full disk
+    with pytest.raises(StoreUnavailableError, match="disk is full"):
+        local.store.add_events(batch)
+    assert len(local.events("u")) == 1
+    local.store.backend._writer.execute("PRAGMA max_page_count = 1000000")
+    assert local.store.add_events(batch) == 1000
 
 
 def test_newer_formats_are_refused(local):
