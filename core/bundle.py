@@ -37,6 +37,7 @@ class Manifest(BaseModel):
     cutoff: int  # time features count back from here
     horizon: int  # their unit, in seconds
     clusters: int  # of categories, for NDMF's k(u)
+    follows_time: bool  # whether the moment decides much, so that popular items deserve more of the candidates
     event_types: dict[str, EventType]  # "" stands for missing and unknown types
     suggested_lambda: float = 0.0
     checksums: dict[str, str] = {}

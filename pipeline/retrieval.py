@@ -31,14 +31,18 @@ def shortlist_size(n: int) -> int:
 class Retriever:
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._pooling = POOLINGS.index(model.manifest.pooling), model.manifest.interests_per_level
+        self._habits = (
+            POOLINGS.index(model.manifest.pooling),
+            model.manifest.interests_per_level,
+            model.manifest.follows_time,
+        )
 
     def retrieve(self, batch: Batch, interests: Interests, guests: np.ndarray = NO_PRODUCTS) -> Candidates:
         """`guests` become candidates of every request for which they are eligible."""
         model, selection = self._model, batch.selection
         hits = self._search(batch.queries, batch.users, interests, selection)
         request = batch.sizes, batch.lambdas, batch.users, interests, hits, guests, selection.shelf(batch.now)
-        known = batch.popular, model.tables, model.scratch, *self._pooling
+        known = batch.popular, model.tables, model.scratch, *self._habits
         reserve = selection.products if selection.narrow else NO_PRODUCTS
         *arrays, enough = _gather(*request, *known, reserve, selection.narrow)
         if not (enough or selection.narrow):
@@ -82,6 +86,7 @@ def _gather(
     scratch: Scratch,
     pooling: int,
     per_level: int,
+    follows_time: bool,
     reserve: np.ndarray,
     always_scan: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]:
@@ -117,7 +122,7 @@ def _gather(
             end = take(neighbours(history, extras, tables, scratch), extras, pool, end, shelf, taste, taken)
             end = take(
                 popular.leaders[:LONGEST_WALK],
-                extras // 2 if len(history) else 3 * extras,
+                extras // 2 if len(history) and not follows_time else 3 * extras,
                 pool,
                 end,
                 shelf,

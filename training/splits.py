@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from polyrec.core.errors import PolyrecError
-from polyrec.training.events import Events
+from polyrec.training.events import Events, places_in_runs
 
 DAY = 86_400
 NEWCOMER_EVENTS = 20
@@ -17,7 +17,7 @@ _TEST_SHARE = 0.25  # of the held-out users
 _TARGET_SHARE = 0.2  # of a held-out user's events
 MOST_TEST_CASES = 4000
 _RANKER_CASES = 16_000
-_MOST_CUTS = 24  # per user
+_MOST_CUTS, _MOST_VALIDATION_CUTS = 16, 6  # per user
 _WINDOW_SHARE = 0.06  # of all events, in each window of a split by time
 _WINDOWS = 4
 _MANY_EVENTS = 3_000_000  # beyond this, one window gives the ranker enough
@@ -57,6 +57,7 @@ class Split(NamedTuple):
     folds: list[Fold]  # the last shows everything, and the one before it is tested
     validation: Cases  # of the first fold
     test: Cases
+    late_lessons: Cases  # from the test's users or window, which only the final ranker learns from
 
 
 def split_events(events: Events, repeats: bool, rng: np.random.Generator) -> Split:
@@ -113,9 +114,9 @@ def _by_time(events: Events, horizon: int, everything: Fold, rng: np.random.Gene
     cases = [cases_between(events, *window) for window in pairwise(ends)]
     if min((window.cuts > events.starts[window.users]).sum() for window in cases) < _LEAST_WINDOW_USERS:
         return None
-    lessons = [*(window.sample(_RANKER_CASES * 2 // len(cases), rng) for window in cases[:-1]), NO_CASES]
-    folds = [*map(Fold, ends, cutoffs, lessons), everything]
-    return Split("time", horizon, folds, cases[0], cases[-1].sample(MOST_TEST_CASES, rng))
+    *lessons, late = (window.sample(_RANKER_CASES * 2 // len(cases), rng) for window in cases)
+    folds = [*map(Fold, ends, cutoffs, [*lessons, NO_CASES]), everything]
+    return Split("time", horizon, folds, cases[0], cases[-1].sample(MOST_TEST_CASES, rng), late)
 
 
 def _by_user(events: Events, usable: np.ndarray, horizon: int, everything: Fold, rng: np.random.Generator) -> Split:
@@ -124,17 +125,23 @@ def _by_user(events: Events, usable: np.ndarray, horizon: int, everything: Fold,
     ends = everything.ends.copy()
     ends[held_out] = events.starts[held_out]
 
-    cuts_each = np.minimum(events.lengths[taught] // 2, np.clip(_RANKER_CASES // len(taught), 1, _MOST_CUTS))
-    users = np.repeat(taught, cuts_each)
-    round_of = np.arange(len(users)) - np.repeat(np.cumsum(cuts_each) - cuts_each, cuts_each)
-    # From the usual cut back to a third of the history, so that short histories are taught too.
-    earlier = _cut_at(events, users, 1 - _TARGET_SHARE - 0.5 * round_of / np.repeat(cuts_each, cuts_each))
-    fold = Fold(ends, everything.cutoff, earlier.joined(_as_newcomers(events, taught)))
-    test = _cut_at(events, tested, 1 - _TARGET_SHARE).joined(_as_newcomers(events, tested))
-    return Split("users", horizon, [fold, everything], earlier.take(round_of < 6), test)
+    cuts = int(np.clip(_RANKER_CASES // len(held_out), 1, _MOST_CUTS))
+    fold = Fold(ends, everything.cutoff, _cases_of(events, taught, cuts))
+    validation = _cases_of(events, taught, min(cuts, _MOST_VALIDATION_CUTS))
+    return Split(
+        "users", horizon, [fold, everything], validation, _cases_of(events, tested, 1), _cases_of(events, tested, cuts)
+    )
 
 
-def _cut_at(events: Events, users: np.ndarray, share: np.ndarray | float) -> Cases:
+def _cases_of(events: Events, users: np.ndarray, most_cuts: int) -> Cases:
+    """Each user as a newcomer, and at cuts from the usual one back to a third of the history."""
+    cuts_each = np.minimum(events.lengths[users] // 2, most_cuts)
+    owners = np.repeat(np.arange(len(users)), cuts_each)
+    shares = 1 - _TARGET_SHARE - 0.5 * places_in_runs(owners) / cuts_each[owners]
+    return _cut_at(events, users[owners], shares).joined(_as_newcomers(events, users))
+
+
+def _cut_at(events: Events, users: np.ndarray, share: np.ndarray) -> Cases:
     starts, lengths = events.starts[users], events.lengths[users]
     cuts = starts + np.maximum(1, (lengths * share + 1e-9).astype(np.int64))
     return Cases(users, cuts, np.minimum(cuts + np.ceil(lengths * _TARGET_SHARE).astype(np.int64), starts + lengths))

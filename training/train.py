@@ -1,9 +1,7 @@
 """One training run, from the log to a promoted model."""
 
-import shutil
 import time
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,7 +48,7 @@ def train(home: Home, settings: Settings, torchrun: str | None = None) -> dict[s
             index = assemble(final, corpus, corpus.split.folds[-1], manifest, basis, listable, settings.shards)
         if settings.ranker:
             with progress.stage("ranker", "Fitting the ranker"):
-                _fit_ranker(workspace, corpus, settings, [trials[-1], final])
+                _fit_ranker(workspace, corpus, settings)
         with progress.stage("evaluate", "Evaluating"):
             findings = _evaluate(Recommender(trials[-1]), corpus, registry)
 
@@ -86,25 +84,31 @@ def _manifest(registry: Registry, corpus: Corpus, workspace: Workspace, settings
         cutoff=corpus.split.folds[-1].cutoff,
         horizon=corpus.split.horizon,
         clusters=int(corpus.content.clusters.max()) + 1,
+        follows_time=corpus.split.kind == "time",
         event_types=corpus.event_types,
         **EncoderShape.model_validate_json(workspace.encoder_shape.read_bytes()).model_dump(),
     )
 
 
-def _fit_ranker(workspace: Workspace, corpus: Corpus, settings: Settings, bundles: list[Path]) -> None:
-    rng = np.random.default_rng(settings.seed)
+def _fit_ranker(workspace: Workspace, corpus: Corpus, settings: Settings) -> None:
+    rng, split = np.random.default_rng(settings.seed), corpus.split
+    tested, final = len(split.folds) - 2, len(split.folds) - 1
+    sources = [
+        *((number, fold.lessons, False) for number, fold in enumerate(split.folds)),
+        (tested, split.late_lessons, True),
+    ]
     lessons = [
-        lesson
-        for number, fold in enumerate(corpus.split.folds)
-        if len(fold.lessons.users)
-        for lesson in lessons_from(Recommender(workspace.fold(number)), corpus.questions, fold.lessons, rng)
+        lesson | {"late": late}
+        for number, cases, late in sources
+        if len(cases.users)
+        for lesson in lessons_from(Recommender(workspace.fold(number)), corpus.questions, cases, rng)
     ]
     if lessons:
         arrays: dict[str, Any] = {name: np.array([lesson[name] for lesson in lessons]) for name in lessons[0]}
         np.savez(workspace.lessons, **arrays)
         workspace.run_stage("fit_ranker")
-        for bundle in bundles:
-            shutil.copy(workspace.path / RANKER, bundle)
+        workspace.ranker(final=False).rename(workspace.fold(tested) / RANKER)
+        workspace.ranker(final=True).rename(workspace.fold(final) / RANKER)
 
 
 def _evaluate(candidate: Recommender, corpus: Corpus, registry: Registry) -> dict[str, Any]:

@@ -65,6 +65,9 @@ class Workspace:
     def catalogue(self) -> Path:
         return self.path / "catalogue"
 
+    def ranker(self, final: bool) -> Path:
+        return self.path / ("final-ranker.onnx" if final else "tested-ranker.onnx")
+
     def fold(self, number: int) -> Path:
         return self.path / f"fold-{number}"
 
