@@ -132,3 +132,10 @@ def test_a_searchs_padding_is_not_read_as_an_item(own_shop):
     wait_until(lambda: not own_shop.ask()["degraded"])
     listed = own_shop.items(history=COFFEE[:3], n=50, filter={"wide": True}, fields=["group_id"])
     assert sorted(item["group_id"] for item in listed) == [f"coat {number}" for number in range(5)]
+
+
+def test_a_capped_list_is_full_though_the_best_candidates_share_one_value(own_shop):
+    own_shop.put(*({"item_id": f"lot {number}", "seller": number // 150} for number in range(3000)))
+    wait_until(lambda: not own_shop.ask()["degraded"])
+    listed = own_shop.items(n=20, filter={"seller": {"gte": 0}}, max_per={"seller": 1}, fields=["seller"])
+    assert sorted(item["seller"] for item in listed) == list(range(20))

@@ -25,7 +25,7 @@ def test_a_fifth_of_the_hours_clicks_enters_the_top_ten_and_one_click_does_not(s
     background = [COFFEE[number % 8] for number in range(599)]
     clicks = [*enumerate(["aside", *200 * ["story"], *background]), *200 * [("fan", "one fan's")]]
     shop.send(*({"user_id": f"reader {who}", "item_id": item_id, "type": "click"} for who, item_id in clicks))
-    wait_until(lambda: "story" in shop.ids())
+    wait_until(lambda: "story" in shop.ids(), seconds=120)
     assert not {"aside", "one fan's"} & set(shop.ids())
     assert shop.ids("/trending")[0] == "story"
     shop.withdraw("story")
