@@ -47,15 +47,17 @@ def _patches(connection: DuckDBPyConnection, kind: str) -> Iterator[list[dict[st
 
 def _histories(connection: DuckDBPyConnection) -> Iterator[dict[bytes, bytes]]:
     """Packed events by user key. A user's events may go on in the next dictionary."""
-    # Hashing each distinct value once and joining is several times faster than hashing every row's.
-    keys = "(SELECT {0}, md5_number_lower({0}) AS {0}_key FROM (SELECT DISTINCT {0} FROM owned))".format
+    # Hashing each distinct value once halves the time. In one query, the steps together would exceed the memory limit.
+    for column in ("user_id", "item_id", "type"):
+        connection.execute(f"""
+            CREATE OR REPLACE TEMP TABLE {column}_keys AS
+            SELECT *, md5_number_lower({column}) AS {column}_key FROM (SELECT DISTINCT {column} FROM log_events)""")
     rows = connection.sql(f"""
-        WITH owned AS NOT MATERIALIZED (FROM log_events WHERE user_id IS NOT NULL)
         SELECT user_id, item_id_key AS item, identity,
                least(greatest(coalesce(timestamp_ms, 0) // 1000, 0), {LAST_SECOND})::UINTEGER AS time,
                coalesce(type_key & {2**32 - 1}, 0)::UINTEGER AS type
-        FROM owned JOIN {keys("user_id")} USING (user_id) JOIN {keys("item_id")} USING (item_id)
-        LEFT JOIN {keys("type")} USING (type) ORDER BY user_id_key, position""")
+        FROM log_events JOIN user_id_keys USING (user_id) JOIN item_id_keys USING (item_id)
+        LEFT JOIN type_keys USING (type) ORDER BY user_id_key, position""")
     for batch in rows.to_arrow_reader(_EVENTS_AT_ONCE):
         events = np.empty(len(batch), EVENT)
         for name in EVENT.names or ():
