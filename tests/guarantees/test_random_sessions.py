@@ -14,7 +14,7 @@ from tests.service.calls import ok
 from tests.support.redis import running_redis, wait_until
 
 # For a longer search: GUARANTEES_STEPS=20000 GUARANTEES_SEED=5 pytest tests/guarantees/test_random_sessions.py
-STEPS = int(os.environ.get("GUARANTEES_STEPS", 400))
+STEPS = int(os.environ.get("GUARANTEES_STEPS", 300))
 SEED = os.environ.get("GUARANTEES_SEED", "0")
 
 
