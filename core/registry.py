@@ -9,9 +9,7 @@ from typing import Any
 from polyrec.core.bundle import MANIFEST, REPORT, read_manifest, verify
 from polyrec.core.errors import BundleError
 from polyrec.core.experiment_file import versions_in_use
-from polyrec.core.home import Home, write_atomically
-
-_LOCK = "models"
+from polyrec.core.home import MODELS_LOCK, Home, write_atomically
 
 
 class Registry:
@@ -45,12 +43,12 @@ class Registry:
         return f"{number:06d}-{datetime.now(UTC):%Y%m%dT%H%M%S}"
 
     def promote(self, version: str) -> None:
-        with self._home.lock(_LOCK):
+        with self._home.lock(MODELS_LOCK):
             self._point_at(version)
 
     def rollback(self) -> str:
         """Swaps the live version and the one before, and returns the new live one."""
-        with self._home.lock(_LOCK):
+        with self._home.lock(MODELS_LOCK):
             if not (version := self.previous()):
                 raise BundleError("No model was live before this one. Promote a version by name instead.")
             self._point_at(version)
@@ -58,7 +56,7 @@ class Registry:
 
     def prune(self, keep: int) -> None:
         """Removes all but the newest versions, the live one, the one before, and those in running experiments."""
-        with self._home.lock(_LOCK):
+        with self._home.lock(MODELS_LOCK):
             needed = {self.live(), self.previous(), *versions_in_use(self._home)}
             for version in set(self.versions()[:-keep]) - needed:
                 self.path(version).rename(self._home.models_dir / f".pruned-{version}")

@@ -47,13 +47,13 @@ def aggregate(
                 candidate = order[place]
                 if scores[candidate] <= best:
                     break
-                for cap in range(len(caps)):
-                    if groups[cap, candidate] >= 0 and filled[cap, groups[cap, candidate]] >= caps[cap]:
-                        gone[candidate] = True
-                if not gone[candidate]:
-                    category = categories[candidate]
-                    value = scores[candidate] - (diversity * counts[category, 0] if category >= 0 else 0.0)
-                    if value > best:
+                category = categories[candidate]
+                value = scores[candidate] - (diversity * counts[category, 0] if category >= 0 else 0.0)
+                if value > best and not gone[candidate]:
+                    for cap in range(len(caps)):
+                        if groups[cap, candidate] >= 0 and filled[cap, groups[cap, candidate]] >= caps[cap]:
+                            gone[candidate] = True
+                    if not gone[candidate]:
                         best, pick = value, candidate
             if pick >= 0:
                 chosen[size] = pick

@@ -18,11 +18,19 @@ from polyrec.pipeline.popular import Popularity
 from polyrec.pipeline.query import Query, Ranked
 from polyrec.pipeline.ranking import Ranker
 from polyrec.pipeline.reply import reply_for
-from polyrec.pipeline.retrieval import NO_PRODUCTS, Retriever
-from polyrec.pipeline.rules import arrange_by_rules, favoured_by_boosts, has_rules, pinned_products, within_caps
+from polyrec.pipeline.retrieval import NO_PRODUCTS, Retriever, shortlist_size
+from polyrec.pipeline.rules import (
+    arrange_by_rules,
+    favoured_by_boosts,
+    has_rules,
+    pinned_products,
+    popular_under_caps,
+    within_caps,
+)
 from polyrec.pipeline.users import UserReader, Users
 
 STAGES = ("history", "interests", "candidates", "rank", "diversify")
+_SHORTLISTS_UNDER_CAPS = 4
 
 
 class Recommender:
@@ -125,7 +133,11 @@ class Recommender:
             return NO_PRODUCTS
         allowed = within_caps(options, self.catalogue, candidates.items[outcome.chosen[0]])
         allowed &= ~np.isin(self.catalogue.arrays.product_of[: len(allowed)], candidates.products)
-        return self._best_among(allowed, batch, outcome.interests)
+        best = self._best_among(allowed, batch, outcome.interests)
+        if not len(best) or len(candidates.products) < _SHORTLISTS_UNDER_CAPS * shortlist_size(batch.sizes[0]):
+            return best
+        # The best may all share one value, and then the list would take a round for each of its places.
+        return np.concatenate([best, popular_under_caps(batch, self.catalogue, allowed, self.model.scratch.affinity)])
 
     def _best_among(self, allowed: np.ndarray, batch: Batch, interests: Interests) -> np.ndarray:
         selection = self._selections.within(batch.selection, allowed)

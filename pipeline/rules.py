@@ -3,7 +3,7 @@
 import numpy as np
 
 from polyrec.core.schema.lists import ListOptions
-from polyrec.pipeline.aggregator import Constraints, aggregate
+from polyrec.pipeline.aggregator import UNCONSTRAINED, Constraints, aggregate
 from polyrec.pipeline.batch import Batch
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.kernel import kernel
@@ -92,3 +92,13 @@ def within_caps(options: ListOptions, catalogue: Catalogue, listed: np.ndarray) 
         values, counts = np.unique(codes[listed], return_counts=True)
         allowed &= ~np.isin(codes, values[(counts >= cap) & (values >= 0)])
     return allowed
+
+
+def popular_under_caps(batch: Batch, catalogue: Catalogue, allowed: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """A list's worth of products: the most popular of the allowed items that the caps admit side by side."""
+    query, arrays, items = batch.queries[0], catalogue.arrays, np.flatnonzero(allowed)
+    unblocked = ~np.isin(arrays.product_of[items], batch.users.blocked_for(0))
+    items = items[batch.selection.lists(items, batch.now) & unblocked]
+    products = arrays.product_of[items]
+    caps = Constraints(UNCONSTRAINED.pinned, *_caps(query.options, catalogue, items, np.arange(len(items))))
+    return products[aggregate(batch.popular.scores[products], arrays.category[items], query.n, 0.0, caps, counts)]

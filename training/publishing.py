@@ -10,7 +10,7 @@ import numpy as np
 
 from polyrec.core.bundle import Manifest, seal
 from polyrec.core.errors import BundleError
-from polyrec.core.home import Home, publish_folder
+from polyrec.core.home import TRAINING_LOCK, Home, publish_folder
 from polyrec.core.records import UserState
 from polyrec.core.schema.lists import ListOptions
 from polyrec.pipeline.catalogue.catalogue import Catalogue
@@ -24,7 +24,7 @@ _SMOKE_TESTS = 20
 def work_folder(home: Home) -> Iterator[Path]:
     """An empty folder in the home, for the one run at a time that may make a version."""
     folder = home.models_dir / ".work"
-    with home.lock("training", wait=False):
+    with home.lock(TRAINING_LOCK, wait=False):
         shutil.rmtree(folder, ignore_errors=True)  # left by a run that was killed
         folder.mkdir(parents=True)
         try:

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from polyrec.core.home import Home
+from polyrec.core.home import TRAINING_LOCK, Home
 from polyrec.core.registry import Registry
 from tests.support.server import POLYREC, environment, polyrec
 from tests.support.shops import (
@@ -104,7 +104,7 @@ def test_a_damaged_or_newer_bundle_is_not_promoted(home, name, damage, message):
 
 
 def test_a_second_run_on_one_home_is_refused(home):
-    with Home.open(home).lock("training"):
+    with Home.open(home).lock(TRAINING_LOCK):
         done = train(home, check=False)
     assert done.returncode == 1 and "Wait for it to end" in done.stderr
 
