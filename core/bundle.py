@@ -39,6 +39,7 @@ class Manifest(BaseModel):
     clusters: int  # of categories, for NDMF's k(u)
     follows_time: bool  # whether the moment decides much, so that popular items deserve more of the candidates
     event_types: dict[str, EventType]  # "" stands for missing and unknown types
+    effort: float = 1.0  # scales the number of candidates
     suggested_lambda: float = 0.0
     checksums: dict[str, str] = {}
 

@@ -8,7 +8,7 @@ import numpy as np
 
 SETTINGS = "index.json"
 EMPTY_SHARD = "empty.faiss"
-_MOST_EXTRA_EFFORT = 8
+_MOST_EXTRA_EFFORT = 32
 
 
 class Shards:
@@ -17,6 +17,7 @@ class Shards:
         self.exact: bool = settings["kind"] == "exact"
         self.probes: int = settings["probes"]
         self._live = faiss.read_index(str(folder / EMPTY_SHARD))
+        self._lists: int = self._live.nlist
         self._centroids = faiss.downcast_index(self._live.quantizer)
         paths = (folder / f"{number}.faiss" for number in range(settings["shards"]))
         self._shards = [faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC) for path in paths]
@@ -29,18 +30,17 @@ class Shards:
         self._live.add_with_ids(vectors, rows.astype(np.int64))
 
     def search(
-        self, queries: np.ndarray, count: int, allowed: np.ndarray | None = None, share: float = 1
+        self, queries: np.ndarray, count: int, allowed: np.ndarray | None = None, effort: float = 1
     ) -> np.ndarray:
         """Each query's best rows by inner product, padded with -1.
 
-        `allowed` is a little-endian bitmap of rows, of which `share` are set: the fewer, the more lists are probed.
+        `allowed` is a little-endian bitmap of rows. `effort` multiplies the number of lists that are probed.
         """
         parameters = self._parameters
         if allowed is not None:
             selector = faiss.IDSelectorBitmap(allowed)
             parameters = faiss.SearchParametersIVF(sel=selector)
-        probes = min(round(self.probes * min(1 / share, _MOST_EXTRA_EFFORT)), self._live.nlist)
-        parameters.nprobe = probes
+        parameters.nprobe = probes = min(round(self.probes * min(effort, _MOST_EXTRA_EFFORT)), self._lists)
         queries = np.ascontiguousarray(queries, np.float32)
         closeness, lists = self._centroids.search(queries, probes)
         scores = np.empty((len(self._shards), len(queries), count), np.float32)

@@ -20,6 +20,7 @@ class Batch(NamedTuple):
     queries: Sequence[Query]
     strategies: Sequence[Strategy]
     sizes: np.ndarray
+    shortlists: np.ndarray
     lambdas: np.ndarray
     users: Users
     selection: Selection

@@ -36,8 +36,9 @@ class Selection:
         self._catalogue = catalogue
         self.filtered = allowed is not None
         self.allowed = _EVERY_ITEM if allowed is None else allowed
-        self.share = 1.0 if allowed is None else np.count_nonzero(allowed) / len(allowed)
-        self.narrow = self.filtered and self.share * len(self.allowed) <= SCAN_UP_TO
+        passing = np.count_nonzero(self.allowed)
+        self.narrow = self.filtered and passing <= SCAN_UP_TO
+        self.rarity = len(self.allowed) / passing if passing else 1.0  # one item in this many passes
 
     @cached_property
     def products(self) -> np.ndarray:

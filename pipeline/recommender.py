@@ -100,10 +100,15 @@ class Recommender:
         for (selection, trending, _, _), members in groups.items():
             own = [queries[member] for member in members]
             users = everyone if len(groups) == 1 else self._reader.read(own, [states[member] for member in members])
-            sizes = np.array([query.n for query in own])
-            lambdas = np.array([self.suggested_lambda if q.diversity is None else q.diversity for q in own], np.float64)
+            sizes, effort = [query.n for query in own], self.model.manifest.effort
+            lambdas = [self.suggested_lambda if query.diversity is None else float(query.diversity) for query in own]
+            shortlists = [shortlist_size(n, diversity, effort) for n, diversity in zip(sizes, lambdas, strict=True)]
+            numbers = np.array(sizes), np.array(shortlists), np.array(lambdas)
             popular = self._popularity.trending if trending else self._popularity.overall
-            yield members, Batch(own, [strategies[m] for m in members], sizes, lambdas, users, selection, popular, now)
+            yield (
+                members,
+                Batch(own, [strategies[member] for member in members], *numbers, users, selection, popular, now),
+            )
 
     def _strategies(self, queries: Sequence[Query], users: Users) -> list[Strategy]:
         starts, strategies = users.starts.tolist(), list[Strategy]()
@@ -134,7 +139,7 @@ class Recommender:
         allowed = within_caps(options, self.catalogue, candidates.items[outcome.chosen[0]])
         allowed &= ~np.isin(self.catalogue.arrays.product_of[: len(allowed)], candidates.products)
         best = self._best_among(allowed, batch, outcome.interests)
-        if not len(best) or len(candidates.products) < _SHORTLISTS_UNDER_CAPS * shortlist_size(batch.sizes[0]):
+        if not len(best) or len(candidates.products) < _SHORTLISTS_UNDER_CAPS * batch.shortlists[0]:
             return best
         # The best may all share one value, and then the list would take a round for each of its places.
         return np.concatenate([best, popular_under_caps(batch, self.catalogue, allowed, self.model.scratch.affinity)])

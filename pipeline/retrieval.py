@@ -1,73 +1,74 @@
 """Stage 3: eligible candidates, from a search per interest, neighbours, the user's own items and popular ones."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 
 import numpy as np
 
 from polyrec.pipeline.batch import Batch
-from polyrec.pipeline.eligibility import Selection, Shelf
+from polyrec.pipeline.eligibility import Shelf
 from polyrec.pipeline.interests import Interests
 from polyrec.pipeline.kernel import kernel
 from polyrec.pipeline.model import Model, Scratch, Tables
 from polyrec.pipeline.pool import Candidates, Taste, keep_best
 from polyrec.pipeline.pooling import POOLINGS
 from polyrec.pipeline.popular import Popular
-from polyrec.pipeline.query import Query
 from polyrec.pipeline.sources import LONGEST_WALK, SCAN_CHUNK, neighbours, other_categories, scan, take
 from polyrec.pipeline.users import Users
 
 NO_PRODUCTS = np.zeros(0, np.int32)
 _MOST_OWN = 100
 _DEPTH_STEP = 16  # requests of about one depth share a search
+_DEEPER = 6  # times as deep and as wide, for a user whose first search fell short
 _MOST_SEEN_ALLOWANCE = 1000
+_PENALTY_AT_FULL_EFFORT = 20  # lambda times n
 
 
-@kernel
-def shortlist_size(n: int) -> int:
-    """How many candidates the interests supply for a list of n."""
-    return n + min(2 * n, 100) + 30
+def shortlist_size(n: int, diversity: float, effort: float) -> int:
+    """How many candidates the interests supply for a list of n. A larger lambda needs more to choose from."""
+    return n + int((min(2 * n, 100) + 30) * max(effort, min(1, diversity * n / _PENALTY_AT_FULL_EFFORT)))
 
 
 class Retriever:
     def __init__(self, model: Model) -> None:
-        self._model = model
-        self._habits = (
-            POOLINGS.index(model.manifest.pooling),
-            model.manifest.interests_per_level,
-            model.manifest.follows_time,
-        )
+        self._model, manifest = model, model.manifest
+        self._habits = POOLINGS.index(manifest.pooling), manifest.interests_per_level, manifest.follows_time
 
     def retrieve(self, batch: Batch, interests: Interests, guests: np.ndarray = NO_PRODUCTS) -> Candidates:
         """`guests` become candidates of every request for which they are eligible."""
         model, selection = self._model, batch.selection
-        hits = self._search(batch.queries, batch.users, interests, selection)
-        request = batch.sizes, batch.lambdas, batch.users, interests, hits, guests, selection.shelf(batch.now)
-        known = batch.popular, model.tables, model.scratch, *self._habits
-        reserve = selection.products if selection.narrow else NO_PRODUCTS
-        *arrays, enough = _gather(*request, *known, reserve, selection.narrow)
-        if not (enough or selection.narrow):
-            # The search fell short, so score everything that the filter lets through.
-            *arrays, _ = _gather(*request, *known, selection.products, False)
-        return Candidates(*arrays)
+        request = batch.sizes, batch.shortlists, batch.lambdas, batch.users, interests, guests
+        known = selection.shelf(batch.now), batch.popular, model.tables, model.scratch, *self._habits
 
-    def _search(self, queries: Sequence[Query], users: Users, interests: Interests, selection: Selection) -> np.ndarray:
+        def gather(hits: np.ndarray, reserve: np.ndarray) -> tuple[Candidates, list[int]]:
+            *arrays, lacking = _gather(*request, *known, hits, reserve, selection.narrow)
+            return Candidates(*arrays), lacking.tolist()
+
+        hits = self._search(batch, interests)
+        candidates, lacking = gather(hits, selection.products if selection.narrow else NO_PRODUCTS)
+        if lacking and hits.size:
+            candidates, lacking = gather(hits := self._search(batch, interests, lacking), NO_PRODUCTS)
+        if lacking:
+            candidates, _ = gather(hits, selection.products)
+        return candidates
+
+    def _search(self, batch: Batch, interests: Interests, deeper: Collection[int] = ()) -> np.ndarray:
         """A row of products for each user, padded with -1."""
-        count, per_user, width = interests.vectors.shape
+        (count, per_user, width), selection = interests.vectors.shape, batch.selection
         if not per_user or selection.narrow:
             return np.empty((count, 0), np.int32)
-        shards, blocked = self._model.shards, users.blocked_starts.tolist()
-        by_depth: dict[int, list[int]] = {}
-        for user, query in enumerate(queries):
-            seen = min(blocked[user + 1] - blocked[user], _MOST_SEEN_ALLOWANCE)
-            # A large catalogue's interests seldom overlap, so each needs to bring only a part of the shortlist.
-            depth = (shortlist_size.py_func(query.n) + seen) // (1 if shards.exact or per_user == 1 else 2)
-            by_depth.setdefault(-(-depth // _DEPTH_STEP) * _DEPTH_STEP, []).append(user)
-        hits = np.full((count, per_user * max(by_depth)), -1, np.int32)
-        for depth, group in by_depth.items():
+        shards, blocked = self._model.shards, batch.users.blocked_starts.tolist()
+        # A large catalogue's interests seldom overlap, so each needs to bring only a part of the shortlist.
+        parts = 1 if shards.exact else min(per_user, 2)
+        groups: dict[tuple[int, int], list[int]] = {}
+        for user, shortlist in enumerate(batch.shortlists.tolist()):
+            factor = _DEEPER if user in deeper else 1
+            depth = factor * (shortlist + min(blocked[user + 1] - blocked[user], _MOST_SEEN_ALLOWANCE)) // parts
+            groups.setdefault((max(1, round(depth / _DEPTH_STEP)) * _DEPTH_STEP, factor), []).append(user)
+        hits = np.full((count, per_user * max(groups)[0]), -1, np.int32)
+        for (depth, factor), group in groups.items():
             members = slice(None) if len(group) == count else group
-            found = shards.search(
-                interests.vectors[members].reshape(-1, width), depth, selection.bitmap, selection.share
-            )
+            queries = interests.vectors[members].reshape(-1, width)
+            found = shards.search(queries, depth, selection.bitmap, factor * selection.rarity)
             hits[members, : per_user * depth] = found.reshape(len(group), -1)
         return hits
 
@@ -75,10 +76,10 @@ class Retriever:
 @kernel
 def _gather(
     sizes: np.ndarray,
+    shortlists: np.ndarray,
     lambdas: np.ndarray,
     users: Users,
     interests: Interests,
-    hits: np.ndarray,
     guests: np.ndarray,
     shelf: Shelf,
     popular: Popular,
@@ -87,19 +88,21 @@ def _gather(
     pooling: int,
     per_level: int,
     follows_time: bool,
+    hits: np.ndarray,
     reserve: np.ndarray,
-    always_scan: bool,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]:
-    """The fields of Candidates, and whether every user has enough. `reserve` is scanned for those who lack some."""
-    room = len(guests) * len(sizes) + hits.shape[1] + SCAN_CHUNK
-    for n in sizes:
-        room += 3 * shortlist_size(n) + 2 * n + _MOST_OWN
-    starts, taken, end, enough = np.zeros(len(sizes) + 1, np.int64), scratch.taken, 0, True
+    only_reserve: bool,
+) -> tuple[np.ndarray, ...]:
+    """The fields of Candidates, and the users whom `hits` left short of a list. `reserve` is scanned for them."""
+    room = hits.shape[1] + SCAN_CHUNK
+    for shortlist in shortlists:
+        room += 5 * shortlist + _MOST_OWN + len(guests) + 50
+    starts, taken, end = np.zeros(len(sizes) + 1, np.int64), scratch.taken, 0
+    lacking, lacking_count = np.empty(len(sizes), np.int64), 0
     products, items, nearest = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int32)
     scores, shifts = np.empty(room, np.float32), np.empty(room, np.float32)
     pool = Candidates(starts, products, items, scores, shifts, nearest)
     for user in range(len(sizes)):
-        start, n, shortlist = end, sizes[user], shortlist_size(sizes[user])
+        start, n, shortlist = end, sizes[user], shortlists[user]
         blocked = users.blocked[users.blocked_starts[user] : users.blocked_starts[user + 1]]
         history = users.products[users.starts[user] : users.starts[user + 1]]
         vectors, offsets, steering = interests.vectors[user], interests.offsets[user], interests.steering[user]
@@ -109,26 +112,19 @@ def _gather(
 
         if len(vectors):
             end = take(hits[user], len(hits[user]), pool, end, shelf, taste, taken)
-        elif not always_scan:
+        elif not only_reserve:
             end = take(popular.leaders, shortlist, pool, end, shelf, taste, taken)
-            end = take(popular.order, shortlist, pool, end, shelf, taste, taken)
+            end = take(popular.order, shortlist - (end - start), pool, end, shelf, taste, taken)
         end = keep_best(pool, start, end, shortlist, taken)
-        if always_scan or end - start < n:
-            enough = False
+        if end - start < n:
+            lacking[lacking_count], lacking_count = user, lacking_count + (not only_reserve)
             end = scan(reserve, shortlist, pool, start, end, shelf, taste, taken)
         if len(vectors):
-            extras = shortlist // 4
+            extras = max(1, (shortlist - n) // 3)
+            favourites = 3 * extras if follows_time or not len(history) else 1 + extras // 2
             end = take(history[::-1].copy(), np.int64(_MOST_OWN), pool, end, shelf, taste, taken)
             end = take(neighbours(history, extras, tables, scratch), extras, pool, end, shelf, taste, taken)
-            end = take(
-                popular.leaders[:LONGEST_WALK],
-                extras // 2 if len(history) and not follows_time else 3 * extras,
-                pool,
-                end,
-                shelf,
-                taste,
-                taken,
-            )
+            end = take(popular.leaders[:LONGEST_WALK], favourites, pool, end, shelf, taste, taken)
         end = other_categories(popular.spread, n, lambdas[user], pool, start, end, shelf, taste, scratch)
         end = take(guests, len(guests), pool, end, shelf, taste, taken)
 
@@ -137,4 +133,4 @@ def _gather(
         for product in products[start:end]:
             taken[product] = False
         starts[user + 1] = end
-    return starts, products[:end], items[:end], scores[:end], shifts[:end], nearest[:end], enough
+    return starts, products[:end], items[:end], scores[:end], shifts[:end], nearest[:end], lacking[:lacking_count]

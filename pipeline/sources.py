@@ -99,8 +99,8 @@ def other_categories(
     reach = diversity * n * same_pairs / (end - start) ** 2
     if reach < _LEAST_REACH:
         return end
-    bar = kth_largest(steered_scores(pool, start, end), min(2 * n, end - start)) - reach
-    wider = take(spread[:LONGEST_WALK], 2 * n + 20, pool, end, shelf, taste, scratch.taken)
+    bar = kth_largest(steered_scores(pool, start, end), min(n + n // 2, end - start)) - reach
+    wider = take(spread[:LONGEST_WALK], n + 20 + int(min(reach, 8) * n / 4), pool, end, shelf, taste, scratch.taken)
     margins = steered_scores(pool, end, wider)
     for at in range(len(margins)):
         margins[at] -= bar

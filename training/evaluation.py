@@ -43,7 +43,9 @@ class Evaluation:
         personal = self._score({MODEL: _final_list, RETRIEVAL: _retrieved_list})
         return personal | self._score({NEIGHBOURS: self._neighbour_list, POPULAR: _final_list}, route="trending")
 
-    def score_rival(self, rival: Recommender) -> Scores:
+    def score_model(self, rival: Recommender) -> Scores:
+        """Of any model, whose rows need not be those of the questions."""
+
         def in_own_rows(outcome: Outcome, user: int) -> np.ndarray:
             keys = rival.catalogue.arrays.item_keys[outcome.candidates.items[outcome.chosen[user]]]
             rows = self._questions.catalogue.rows_of(keys)

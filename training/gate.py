@@ -39,7 +39,7 @@ def judge(overall: Evaluation, recent: Evaluation, live: Recommender, live_repor
     """`recent` asks only about events that the live model never read."""
     lead, reason = Estimate(0, 0), "There are too few new events to compare it with the live model."
     if len(recent.warm) >= LEAST_CASES:
-        lead = recent.scores[MODEL].lead_over(recent.score_rival(live), recent.warm)
+        lead = recent.scores[MODEL].lead_over(recent.score_model(live), recent.warm)
         reason = (
             f"On {len(recent.warm)} users' new events, its {RECALL} differs from the live model's "
             f"by {lead.value:+.3f} ± {lead.error:.3f}."

@@ -10,6 +10,7 @@ from polyrec.training.cases import Questions
 from polyrec.training.splits import Cases
 
 LESSON_SIZE = 96  # candidates kept of each list
+_EFFORT = 1.5  # near the most that serving may use, so that the ranker knows such candidates
 _MOST_CHOSEN = 32
 
 
@@ -19,6 +20,7 @@ def lessons_from(
     """A row of each array in lessons.npz, for every case with a chosen candidate."""
     # What has sold out or expired since could be chosen at the time. Only this process sees the change.
     recommender.catalogue.arrays.listed_from[:], recommender.catalogue.arrays.listed_until[:] = 0, LAST_SECOND
+    recommender.model.manifest.effort = _EFFORT
     targets = questions.targets(cases)
     for members, outcome in questions.ask(recommender, cases):
         if not outcome.batch.personal:

@@ -56,6 +56,7 @@ class Split(NamedTuple):
     horizon: int
     folds: list[Fold]  # the last shows everything, and the one before it is tested
     validation: Cases  # of the first fold
+    tuning: Cases  # of the tested fold, apart from the test
     test: Cases
     late_lessons: Cases  # from the test's users or window, which only the final ranker learns from
 
@@ -116,7 +117,8 @@ def _by_time(events: Events, horizon: int, everything: Fold, rng: np.random.Gene
         return None
     *lessons, late = (window.sample(_RANKER_CASES * 2 // len(cases), rng) for window in cases)
     folds = [*map(Fold, ends, cutoffs, [*lessons, NO_CASES]), everything]
-    return Split("time", horizon, folds, cases[0], cases[-1].sample(MOST_TEST_CASES, rng), late)
+    last = cases[-1].sample(2 * MOST_TEST_CASES, rng)
+    return Split("time", horizon, folds, cases[0], last.take(np.s_[::2]), last.take(np.s_[1::2]), late)
 
 
 def _by_user(events: Events, usable: np.ndarray, horizon: int, everything: Fold, rng: np.random.Generator) -> Split:
@@ -128,9 +130,9 @@ def _by_user(events: Events, usable: np.ndarray, horizon: int, everything: Fold,
     cuts = int(np.clip(_RANKER_CASES // len(held_out), 1, _MOST_CUTS))
     fold = Fold(ends, everything.cutoff, _cases_of(events, taught, cuts))
     validation = _cases_of(events, taught, min(cuts, _MOST_VALIDATION_CUTS))
-    return Split(
-        "users", horizon, [fold, everything], validation, _cases_of(events, tested, 1), _cases_of(events, tested, cuts)
-    )
+    tuning = validation.take(validation.cuts > events.starts[validation.users]).sample(MOST_TEST_CASES, rng)
+    test, late = _cases_of(events, tested, 1), _cases_of(events, tested, cuts)
+    return Split("users", horizon, [fold, everything], validation, tuning, test, late)
 
 
 def _cases_of(events: Events, users: np.ndarray, most_cuts: int) -> Cases:

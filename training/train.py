@@ -19,6 +19,7 @@ from polyrec.pipeline.graphs import RANKER
 from polyrec.pipeline.recommender import Recommender
 from polyrec.training.assembly import assemble, principal_axes
 from polyrec.training.corpus import Corpus
+from polyrec.training.effort import choose_effort
 from polyrec.training.evaluation import Evaluation
 from polyrec.training.gate import Verdict, better_baselines, judge
 from polyrec.training.lessons import lessons_from
@@ -50,9 +51,15 @@ def train(home: Home, settings: Settings, torchrun: str | None = None) -> dict[s
             with progress.stage("ranker", "Fitting the ranker"):
                 _fit_ranker(workspace, corpus, settings)
         with progress.stage("evaluate", "Evaluating"):
-            findings = _evaluate(Recommender(trials[-1]), corpus, registry)
+            candidate = Recommender(trials[-1])
+            manifest.effort = choose_effort(candidate, corpus.questions, corpus.split.tuning)
+            findings = _evaluate(candidate, corpus, registry)
 
-        report = _facts(manifest, corpus) | findings | {"index": index, "seconds": progress.seconds}
+        report = (
+            _facts(manifest, corpus)
+            | findings
+            | {"index": index, "effort": manifest.effort, "seconds": progress.seconds}
+        )
         manifest.suggested_lambda = findings["suggested_lambda"]
         workspace.catalogue.rename(final / "catalogue")
         write_manifest(final, manifest)

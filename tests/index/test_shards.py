@@ -43,4 +43,4 @@ def test_a_filtered_search_is_padded_and_takes_in_added_rows(tmp_path):
     _, shards = built(tmp_path / "index", np.arange(100))
     shards.add(np.array([200, 201]), VECTORS[200:202])
     allowed = np.packbits(np.isin(np.arange(202), [3, 201]), bitorder="little")
-    assert sorted(shards.search(QUERIES[:1], 4, allowed, 0.01)[0]) == [-1, -1, 3, 201]
+    assert sorted(shards.search(QUERIES[:1], 4, allowed, 100)[0]) == [-1, -1, 3, 201]
