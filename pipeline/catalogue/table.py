@@ -10,12 +10,13 @@ from polyrec.core.records import key_of
 from polyrec.pipeline.catalogue.growing import Columns, load_shared
 
 MAX_LOAD = 0.75
+_SCRAMBLE = 0x61C88647
 
 
 @njit(cache=True, inline="always")
 def _first_slot(high_half: int, size: int) -> int:
-    """Keys are hashes already, so their high half is only scaled to the table."""
-    return high_half * size >> 32
+    """Scrambled, since a store may hand keys over in ascending order, which would crowd one end of the table."""
+    return (high_half * _SCRAMBLE & 0xFFFFFFFF) * size >> 32
 
 
 @njit(cache=True, inline="always")
