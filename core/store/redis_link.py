@@ -1,5 +1,6 @@
 """The connection to one Redis server or to a cluster. While it is broken, callers fail at once instead of waiting."""
 
+import itertools
 import logging
 import threading
 from collections import deque
@@ -7,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -63,6 +65,7 @@ class _Cluster:
     def __init__(self, url: str) -> None:
         self.client: Any = redis.RedisCluster.from_url(url, **_options(_PATIENT_SECONDS))
         self._readers = ThreadPoolExecutor(thread_name_prefix="polyrec-redis")
+        self.node_urls = [_on_node(url, node.host, node.port) for node in self.client.get_nodes()]
 
     def run_quickly(self, commands: Sequence[Command]) -> list[Any]:
         """In a thread, since no timeout bounds the client's redirections and reloads of the cluster's layout."""
@@ -71,6 +74,13 @@ class _Cluster:
     def close(self) -> None:
         self._readers.shutdown(wait=False)
         self.client.close()
+
+
+def _on_node(url: str, host: str, port: int) -> str:
+    """The same scheme, credentials and options at another address."""
+    parts = urlsplit(url)
+    credentials, at, _ = parts.netloc.rpartition("@")
+    return parts._replace(netloc=f"{credentials}{at}{f'[{host}]' if ':' in host else host}:{port}").geturl()
 
 
 def _pipelined(client: Any, commands: Sequence[Command]) -> list[Any]:
@@ -83,6 +93,7 @@ def _pipelined(client: Any, commands: Sequence[Command]) -> list[Any]:
 class RedisLink:
     def __init__(self, url: str) -> None:
         self._url = url
+        self._node_urls: list[str] = []  # a cluster may go on without the node that the URL names
         try:
             self._quick = redis.ConnectionPool.from_url(url, **_options(_QUICK_SECONDS))
         except ValueError:
@@ -131,19 +142,23 @@ class RedisLink:
         with self._switching:
             if self._server is None and self._failure is None:
                 try:
-                    self._server = self._connect()
+                    self._server = self._connect(self._url)
                 except _FAILURES as error:
                     self._start_reconnecting(error)
             if self._server is None:
                 raise StoreUnavailableError(self._failure)
             return self._server
 
-    def _connect(self) -> _Single | _Cluster:
-        with redis.Redis.from_url(self._url, **_options(_QUICK_SECONDS)) as probe:
+    def _connect(self, url: str) -> _Single | _Cluster:
+        with redis.Redis.from_url(url, **_options(_QUICK_SECONDS)) as probe:
             info: Any = probe.info()
         if not info.get("aof_enabled", True):
             logger.warning("Redis may lose the last writes if it dies. Set `appendonly yes` and `appendfsync always`.")
-        return _Cluster(self._url) if info.get("cluster_enabled") else _Single(self._url, self._quick)
+        if not info.get("cluster_enabled"):
+            return _Single(self._url, self._quick)
+        cluster = _Cluster(url)
+        self._node_urls = cluster.node_urls
+        return cluster
 
     def _failed(self, error: Exception, server: _Single | _Cluster) -> StoreUnavailableError:
         # A server that refuses a write, say for lack of memory or disk, may still answer reads.
@@ -159,9 +174,10 @@ class RedisLink:
         threading.Thread(target=self._reconnect, name="polyrec-redis", daemon=True).start()
 
     def _reconnect(self) -> None:
+        urls = itertools.cycle([self._url, *self._node_urls])
         while not self._closed.is_set():
             with suppress(*_FAILURES):
-                server = self._connect()
+                server = self._connect(next(urls))
                 if isinstance(server, _Cluster):
                     server.client.ping(target_nodes=redis.RedisCluster.PRIMARIES)
                 self._server = server
