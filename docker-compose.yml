@@ -1,8 +1,9 @@
 # Put events.csv, and items.csv and users.csv if you have them, in ./data. Without them it serves the demo shop.
-# POLYREC_* settings, IMPORT_FLAGS and RETRAIN_EVERY go in ./.env.
+# POLYREC_* settings, IMPORT_FLAGS and RETRAIN_EVERY go in ./.env. See docs/operations.md.
 name: polyrec
 
 x-polyrec: &polyrec
+  # No `image`: services that build under one name race to tag it. Their three images share every layer.
   build: .
   init: true
   env_file: [{ path: .env, required: false }]
@@ -40,16 +41,21 @@ services:
   api:
     <<: *polyrec
     # What guards it is the port below, which only this machine can reach. Set keys before you widen that.
-    command: [serve, --host, 0.0.0.0, --guarded]
+    command: [serve, --host, 0.0.0.0, --port, "8000", --guarded]
     ports: ["127.0.0.1:8000:8000"]
     restart: unless-stopped
     stop_grace_period: 30s
     depends_on:
       trainer: { condition: service_completed_successfully }
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/ready')"]
+      test:
+        - CMD
+        - python
+        - -c
+        # Docker may pass the host's proxy settings into the container.
+        - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open("http://127.0.0.1:8000/ready")
       interval: 10s
-      start_period: 2m
+      start_period: 5m
 
 volumes:
   home:

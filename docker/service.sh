@@ -6,11 +6,23 @@ shopt -s nullglob
 data=${DATA_DIR:-/data}
 state=${STATE_DIR:-/var/lib/polyrec}
 
+# A folder that cannot be listed would look empty, and the demo shop would be served in place of the real one.
+if [[ -e $data && ! (-r $data && -x $data) ]]; then
+  echo "polyrec: the container's user cannot read ./data. Run: chmod -R a+rX data" >&2
+  exit 1
+fi
 files=()
 for table in events items users; do
   for path in "$data/$table"*; do files+=("--$table" "$path"); done
 done
-if ((${#files[@]})) || [[ -d $state/shop ]]; then home=$state/shop; else home=$state/demo; fi
+if ((${#files[@]})) || [[ -d $state/shop ]]; then
+  home=$state/shop
+elif others=("$data"/*) && ((${#others[@]})); then
+  echo "polyrec: no name in ./data starts with events, items or users. Rename your files, such as to events.csv." >&2
+  exit 1
+else
+  home=$state/demo
+fi
 # xargs splits as a shell would, quotes included, but expands and runs nothing.
 mapfile -t flags < <(xargs -r printf '%s\n' <<<"${IMPORT_FLAGS:-}")
 ((${#files[@]} == 0)) || files+=("${flags[@]}")
