@@ -6,6 +6,7 @@ python -m benchmarks.faults [SCENARIO ...] [--home HOME]
 import argparse
 import importlib
 import os
+import signal
 import sys
 import tempfile
 import traceback
@@ -41,6 +42,7 @@ def main() -> None:
     # The audits read settings as the commands do, and must not be pointed at a store that is in real use.
     for name in os.environ.keys() - environment().keys():
         del os.environ[name]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its servers end with it
     kept = True
     with tempfile.TemporaryDirectory(prefix="polyrec-faults-") as folder:
         rig = Rig(args.home or trained_shop(Path(folder)), Path(folder), args.rounds, args.requests, args.seed)

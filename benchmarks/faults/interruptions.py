@@ -15,7 +15,7 @@ from polyrec.core.home import Home
 from polyrec.core.log.manifest import read_manifest
 from polyrec.core.registry import Registry
 from polyrec.training.workspace import Workspace
-from tests.support.server import polyrec
+from tests.support.server import free_port, polyrec
 from tests.support.shops import write_table
 
 IMPORTED_EVENTS = 20_000
@@ -29,12 +29,13 @@ def run(rig: Rig) -> Iterator[Outcome]:
     for case in (_importing, _training, _archiving):
         with rig.service() as service:
             with Load(rig.shop, [service.url]) as load:
+                load.wait_until_healthy()
                 name, figures, promises = case(rig, service, load)
                 load.wait_until_healthy()
             audited, durable = audit(service.home, load.acknowledged())
             errors = service.errors()
             promises |= durable | {"the service logs no error": not errors}
-            yield Outcome(name, figures | audited | {"errors": errors}, promises)
+            yield Outcome(name, figures | load.figures() | audited | {"errors": errors}, promises)
 
 
 def _importing(rig: Rig, service: Service, load: Load) -> Outcome:
@@ -49,7 +50,7 @@ def _importing(rig: Rig, service: Service, load: Load) -> Outcome:
     polyrec("import", "--home", home.path, "--events", *files)
     return Outcome(
         "import",
-        {"kills": ROUNDS, "events_committed": committed, "strays": strays, **load.figures()},
+        {"kills": ROUNDS, "events_committed": committed, "strays": strays},
         {
             "an import is whole or absent": set(committed) <= {0, IMPORTED_EVENTS},
             "repeating it adds each event once": not any(faults(home, sent).values()),
@@ -67,7 +68,7 @@ def _training(rig: Rig, service: Service, load: Load) -> Outcome:
         "fitting": (work.fold(0), []),
         "indexing": (work.encoder_shape, []),
         "scheduled": (work.plan, ["--every", "1s"]),
-        "torchrun": (work.plan, ["--torchrun=--nproc-per-node 2 --master-addr 127.0.0.1"]),
+        "torchrun": (work.plan, [f"--torchrun=--nproc-per-node 2 --master-addr 127.0.0.1 --master-port {free_port()}"]),
     }
     for stage, (sign, flags) in stages.items():
         command = processes.start(home, "train", "--home", home.path, *flags, *(() if flags else QUICK_TRAINING))
@@ -78,7 +79,7 @@ def _training(rig: Rig, service: Service, load: Load) -> Outcome:
         verify(registry.path(version))
     return Outcome(
         "training",
-        {"kills": len(stages), "strays": strays, **load.figures()},
+        {"kills": len(stages), "strays": strays},
         {
             "the live model stays": unchanged,
             "the next run ends and cleans up": finished.returncode in (0, GATE_FAILED) and not work.path.exists(),

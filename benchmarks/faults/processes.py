@@ -15,7 +15,7 @@ from tests.support.server import POLYREC, environment
 
 def start(home: Home, *words: object, stderr: Any = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
     """Its temporary files lie beside the home, since a killed process cannot remove them."""
-    variables = environment({"TMPDIR": str(home.path.parent)})
+    variables = environment({"TMPDIR": str(home.path.parent), "GLOO_SOCKET_IFNAME": "lo"})
     return subprocess.Popen([*POLYREC, *map(str, words)], env=variables, stdout=subprocess.DEVNULL, stderr=stderr)
 
 
