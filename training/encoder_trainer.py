@@ -1,6 +1,7 @@
 """Trains an encoder and its item table, alone or as one of torchrun's processes."""
 
 import math
+import sys
 from collections.abc import Iterator
 
 import numpy as np
@@ -19,7 +20,7 @@ _ROUNDS_PER_CHECK = 2
 _MOST_ROUNDS = 2 * _ROUNDS
 _PATIENCE = 4  # rounds
 _LEAST_GAIN = 0.002
-_CONTINUATION = 0.35  # of the rounds that the first fit needed
+_CONTINUATION = 0.6  # of the rounds that the first fit needed
 _SCALAR_RATE, _NETWORK_DECAY, _BETAS = 0.004, 0.05, (0.9, 0.99)
 
 Batches = Iterator[tuple[Examples, np.ndarray]]
@@ -92,7 +93,9 @@ class EncoderTrainer:
     def _round(self, batches: Batches) -> float:
         losses = [self._step(*next(batches)) for _ in range(self._round_steps)]
         self._average.update()
-        return torch.stack(losses).mean().item()
+        if not math.isfinite(loss := torch.stack(losses).mean().item()):
+            sys.exit("The encoder's loss is no longer a number. Train with another --seed.")
+        return loss
 
     def _step(self, examples: Examples, at: np.ndarray) -> Tensor:
         retriever, recipe = self._retriever, self._recipe

@@ -38,6 +38,8 @@ def run_stage(work: Callable[[Workspace], None]) -> None:
     if DEVICE.type == "cuda":
         torch.cuda.set_device(DEVICE)
         torch.use_deterministic_algorithms(True)
+        # cuDNN's LSTM gives no gradients in evaluation mode, which the MAIL tower needs of MGNM.
+        torch.backends.cudnn.enabled = False
     if PROCESSES > 1:
         distributed.init_process_group("gloo")  # the one backend that sums sparse gradients
     try:

@@ -10,8 +10,9 @@ from polyrec.training.objective import Retriever
 from polyrec.training.splits import Cases
 from polyrec.training.stage import DEVICE
 
-_MOST_CASES = 3000
+_MOST_CASES = 4000
 _MOST_RIVALS = 20_000
+_MOST_SCORES = 40_000_000
 _CHUNK = 16
 
 
@@ -20,7 +21,8 @@ class Validation:
 
     def __init__(self, examples: Examples, cases: Cases, gains: np.ndarray, repeats: bool, rng: np.random.Generator):
         events, self._examples = examples.events, examples
-        self.cases = cases = cases.take(cases.cuts > events.starts[cases.users]).sample(_MOST_CASES, rng)
+        most = min(_MOST_CASES, _MOST_SCORES // min(np.count_nonzero(examples.counts), 2 * _MOST_RIVALS))
+        self.cases = cases = cases.take(cases.cuts > events.starts[cases.users]).sample(most, rng)
         later = spans(cases.cuts, cases.ends)
         self._rivals = np.union1d(
             rng.permutation(np.flatnonzero(examples.counts))[:_MOST_RIVALS], events.products[later]

@@ -19,6 +19,7 @@ _HIDDEN_DROPOUT = 0.1
 _SEED_WEIGHT_POWER = 0.3  # in choosing a seed, distance from the others matters more than an event's weight
 _ALLOWED_COSINE, _LIKENESS_PENALTY = 0.4, 0.3
 _BALANCE = 0.1
+_SHARPEST = 30.0  # the longest interest; far beyond it, odds overflow
 
 
 class Scalars(nn.Module):
@@ -96,19 +97,20 @@ class Causal(Encoder):
         inner = (self.from_cluster(clusters) + user[:, :, None]).relu()
         adjustment = self.adjustment(dropout(inner, _HIDDEN_DROPOUT, self.training))
         directions = (clusters + adjustment)[..., :-1]
-        squared_lengths = directions.square().sum(-1, keepdim=True) / WIDTH + 1e-6
-        scale = self.log_sharpness().exp() / (recipe.temperature * math.sqrt(WIDTH))
-        interests = as_interest(directions * (squared_lengths ** (-recipe.unit_length / 2) * scale))
+        lengths = (directions.square().sum(-1, keepdim=True) + 1e-4).sqrt()
+        units, scale = directions / lengths, self.log_sharpness().exp() / recipe.temperature
+        sharpness = (lengths / math.sqrt(WIDTH)) ** (1 - recipe.unit_length) * scale
         offsets = (self.share_power() * masses.log() + adjustment[..., -1:])[..., 0]
-        return Encoded(interests, offsets, self._likeness_penalty(directions / (WIDTH * squared_lengths).sqrt()))
+        return Encoded(as_interest(units * sharpness.clamp(max=_SHARPEST)), offsets, self._likeness_penalty(units))
 
     def loss(self, logits: Tensor, partitions: Tensor, weights: Tensor) -> Tensor:
-        odds = logits.clamp(-40, 60).exp()
+        # Each interest's odds for a target, against all the negatives. The bounds keep their sum finite and above 0.
+        odds = (logits - partitions.logsumexp(-1)[..., None, None]).clamp(-40, 30).exp()
         mixed = odds.sum(-2)
-        loss = ((partitions.logsumexp(-1, keepdim=True).exp() / mixed).log1p() * weights).sum()
         # Each interest has to explain some of the targets.
         explained = (odds * (weights / mixed).unsqueeze(-2)).sum((0, 1, 3))
-        return loss - _BALANCE * (len(explained) * explained + 1e-4).log().mean()
+        balance = (len(explained) * explained + 1e-4).log().mean()
+        return ((mixed.log1p() - mixed.log()) * weights).sum() - _BALANCE * balance
 
     def scores(self, logits: Tensor) -> Tensor:
         return logits.logsumexp(1)

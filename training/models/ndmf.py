@@ -23,6 +23,7 @@ BUCKETS = 16
 _DIVERSITY_FACTORS = 4
 _TOKEN_WIDTH = 8
 _LAYERS = (32, 16)
+_FACTOR_SCALE = 0.2
 # Where scores start, so that a ranker with little to learn from leans on retrieval, neighbours and popularity.
 _PRIOR = {"retrieval": 0.7, "after_0.85": 1.5, "around_0.98": 3.0, "popularity": 0.1, "own_older": 1.0}
 
@@ -109,6 +110,10 @@ class Ranker(nn.Module):
         self.direct.calibrate(candidates)
         self.network.item.first_layer.calibrate(candidates)
         self.network.user.first_layer.calibrate(users)
+        # At full scale the MLP uses the factors to learn its few users and their items by heart.
+        for layer in (self.direct, self.network.item.first_layer):
+            layer.scale[PRODUCT + STAT_FACTORS : PRODUCT + STAT_RARITY] *= _FACTOR_SCALE
+        self.network.user.first_layer.scale[USER_FACTORS:USER_BREADTH] *= _FACTOR_SCALE
 
     def forward(self, candidates: Tensor, owners: Tensor, users: Tensor, attributes: Tensor, context: Tensor) -> Tensor:
         tokens = self.attributes(attributes).sum(1) + self.context(context).sum(1)
