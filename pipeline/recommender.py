@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from polyrec.core.records import ItemChanges, Trends, UserState
-from polyrec.core.schema.lists import ListOptions, Strategy
+from polyrec.core.schema.lists import ListOptions, Pin, Strategy
 from polyrec.pipeline.aggregator import UNCONSTRAINED, aggregate
 from polyrec.pipeline.batch import Batch, Outcome
 from polyrec.pipeline.eligibility import Selection, Selections
@@ -168,4 +168,5 @@ class Recommender:
     def _warm_up(self) -> None:
         """Loads every kernel and graph, so that no request waits for one."""
         query = Query(options=ListOptions(history=[self.catalogue.item_id(0)]))
-        self.recommend([query, Query()], [UserState(), UserState()])
+        ruled = Query(options=ListOptions(pin=[Pin(item_id=self.catalogue.item_id(0), position=0)]))
+        self.recommend([query, ruled, Query()], 3 * [UserState()])

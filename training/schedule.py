@@ -1,8 +1,10 @@
 """Helps `polyrec train --every` run for months."""
 
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -24,6 +26,18 @@ def in_own_process(work: Callable[..., None], *arguments: object) -> None:
     """All of a run's memory goes back when it ends, and its crash does not end the schedule."""
     # An orderly exit ends daemon processes too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    process = multiprocessing.get_context("spawn").Process(target=work, args=arguments, daemon=True)
+    process = multiprocessing.get_context("spawn").Process(target=_run, args=(work, *arguments), daemon=True)
     process.start()
     process.join()
+
+
+def _run(work: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    work(*arguments)
+
+
+def _end_with_parent() -> None:
+    """A run whose schedule was killed would go on unseen, and keep the training lock from the next."""
+    if schedule := multiprocessing.parent_process():
+        schedule.join()
+        os._exit(1)

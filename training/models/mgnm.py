@@ -11,6 +11,7 @@ CONVOLUTIONS = 2
 ROUTING_PASSES = 3
 GRAPH_SPARSITY = 1e-5
 _LSTM_WIDTH = 16
+_RELU_SHIFT = 0.05  # unshifted, ReLU would keep interests in one orthant, while item vectors fill the sphere
 
 
 class Mgnm(Encoder):
@@ -46,7 +47,8 @@ class Mgnm(Encoder):
             logits = logits + capsules @ votes.transpose(-1, -2)
             if done == 0:
                 votes = votes + self.from_lstm(self.lstm(votes.flatten(0, 2))[0]).view_as(votes)
-        projected = torch.einsum("blkd,lkde->blke", capsules[..., 0, :], self.projections).relu()
+        projected = torch.einsum("blkd,lkde->blke", capsules[..., 0, :], self.projections)
+        projected = (projected + _RELU_SHIFT).relu() - _RELU_SHIFT
         return self.at_last_place(projected.flatten(1, 2), GRAPH_SPARSITY * graph.sum((1, 2)).mean())
 
     def scores(self, logits: Tensor) -> Tensor:
