@@ -46,6 +46,7 @@ def ride_out(rig: Rig, services: list[Service], name: str, outage: AbstractConte
             "lists are marked degraded": {answer.degraded for answer in lists} == {True},
             "lists come within 250 ms": slowest_ms(load.lists) < DEGRADED_WITHIN_MS,
             "writes get a 503": {answer.status for answer in writes} == {503},
+            "no write waits for the outage to end": slowest_ms(load.writes) < 1000 * (OUTAGE_SECONDS - 1),
         },
     )
 

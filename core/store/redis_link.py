@@ -12,7 +12,8 @@ from urllib.parse import urlsplit
 
 import redis
 from redis.backoff import NoBackoff
-from redis.exceptions import RedisClusterException
+from redis.cluster import PipelineCommand
+from redis.exceptions import AskError, RedisClusterException, TryAgainError
 from redis.retry import Retry
 
 from polyrec.core.errors import PolyrecError, StoreUnavailableError
@@ -41,6 +42,12 @@ class _Single:
         self._quick = quick
         self._idle: deque[redis.Connection] = deque()
 
+    def run(self, commands: Sequence[Command]) -> list[Any]:
+        pipeline = self.client.pipeline(transaction=False)
+        for command in commands:
+            pipeline.execute_command(*command)
+        return pipeline.execute()
+
     def run_quickly(self, commands: Sequence[Command]) -> list[Any]:
         """On a bare connection, since the client's own bookkeeping takes longer than the round trip."""
         try:
@@ -67,9 +74,20 @@ class _Cluster:
         self._readers = ThreadPoolExecutor(thread_name_prefix="polyrec-redis")
         self.node_urls = [_on_node(url, node.host, node.port) for node in self.client.get_nodes()]
 
+    def run(self, commands: Sequence[Command]) -> list[Any]:
+        """The client's own `execute` would send a frozen node each command again, and wait for each in turn."""
+        stack = [PipelineCommand(tuple(command), position=number) for number, command in enumerate(commands)]
+        replies = self.client.pipeline().send_cluster_commands(stack, raise_on_error=False, allow_redirections=False)
+        for number, reply in enumerate(replies):
+            if isinstance(reply, AskError | TryAgainError):  # its slot has moved, or is moving
+                replies[number] = self.client.execute_command(*commands[number])
+            elif isinstance(reply, Exception):
+                raise reply
+        return replies
+
     def run_quickly(self, commands: Sequence[Command]) -> list[Any]:
         """In a thread, since no timeout bounds the client's redirections and reloads of the cluster's layout."""
-        return self._readers.submit(_pipelined, self.client, commands).result(_QUICK_SECONDS)
+        return self._readers.submit(self.run, commands).result(_QUICK_SECONDS)
 
     def close(self) -> None:
         self._readers.shutdown(wait=False)
@@ -81,13 +99,6 @@ def _on_node(url: str, host: str, port: int) -> str:
     parts = urlsplit(url)
     credentials, at, _ = parts.netloc.rpartition("@")
     return parts._replace(netloc=f"{credentials}{at}{f'[{host}]' if ':' in host else host}:{port}").geturl()
-
-
-def _pipelined(client: Any, commands: Sequence[Command]) -> list[Any]:
-    pipeline = client.pipeline(transaction=False)
-    for command in commands:
-        pipeline.execute_command(*command)
-    return pipeline.execute()
 
 
 class RedisLink:
@@ -112,8 +123,8 @@ class RedisLink:
         return self._connected().partitions
 
     def run(self, commands: Sequence[Command]) -> list[Any]:
-        with self.client() as client:
-            return _pipelined(client, commands)
+        with self._watched() as server:
+            return server.run(commands)
 
     def run_quickly(self, commands: Sequence[Command]) -> list[Any]:
         """At most one command for each partition."""
@@ -125,16 +136,21 @@ class RedisLink:
 
     @contextmanager
     def client(self) -> Iterator[Any]:
-        server = self._connected()
-        try:
+        with self._watched() as server:
             yield server.client
-        except _FAILURES as error:
-            raise self._failed(error, server) from error
 
     def close(self) -> None:
         self._closed.set()
         if self._server:
             self._server.close()
+
+    @contextmanager
+    def _watched(self) -> Iterator[_Single | _Cluster]:
+        server = self._connected()
+        try:
+            yield server
+        except _FAILURES as error:
+            raise self._failed(error, server) from error
 
     def _connected(self) -> _Single | _Cluster:
         if server := self._server:
