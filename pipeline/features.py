@@ -9,7 +9,7 @@ from polyrec.core.bundle import WIDTH
 from polyrec.core.schema.values import LAST_SECOND
 from polyrec.pipeline.catalogue.catalogue import CatalogueArrays
 from polyrec.pipeline.interests import Interests
-from polyrec.pipeline.kernel import inner, kernel
+from polyrec.pipeline.kernel import inner, kernel, prefetch
 from polyrec.pipeline.layout import (
     CANDIDATE_COLUMNS,
     CATEGORY,
@@ -63,6 +63,8 @@ def compute_features(
         start, end, past = pool.starts[user], pool.starts[user + 1], slice(users.starts[user], users.starts[user + 1])
         history, times, weights = users.products[past], users.times[past], users.weights[past]
         own_rows, products = rows[start:end], pool.products[start:end]
+        prefetch(tables.stats, products)
+        prefetch(tables.link_ends, history[-REACH:])
         for at in range(len(products)):
             scratch.slots[products[at]], owners[start + at] = at + 1, user
         means, shares = _behaviour_means(interests.behaviour[user], interests.present[user]), _recency_shares(weights)

@@ -8,7 +8,7 @@ import numpy as np
 
 from polyrec.core.bundle import WIDTH
 from polyrec.pipeline.graphs import COLD_TOWER, ENCODER, Graph
-from polyrec.pipeline.kernel import kernel
+from polyrec.pipeline.kernel import kernel, prefetch
 from polyrec.pipeline.model import Model
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.users import Users
@@ -77,6 +77,7 @@ def _windows(
     cold, cold_count = np.empty(count, np.int64), 0
     for user in range(count):
         at = np.arange(max(starts[user], starts[user + 1] - window), starts[user + 1])
+        prefetch(vectors, products[starts[user + 1] - len(at) : starts[user + 1]])
         recent = event_signals(np.full(len(at), starts[user]), times, weights, at)
         for step in range(len(at)):
             place, product = window - len(at) + step, products[at[step]]

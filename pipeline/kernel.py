@@ -1,12 +1,40 @@
 """How the pipeline's loops are compiled."""
 
+from typing import Any
+
 import numpy as np
-from numba import njit
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from polyrec.core.bundle import WIDTH
 
 # Reordered sums vectorise. Infinities keep their meaning, which full fastmath would not promise.
 kernel = njit(cache=True, fastmath={"reassoc", "contract", "arcp", "afn", "nsz"}, error_model="numpy")
+
+
+_CACHE_LINE = 64
+
+
+@intrinsic
+def _prefetch(_: Any, address: Any) -> tuple[Any, Any]:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        for_reading_data = [cgutils.int32_t(flag) for flag in (0, 3, 1)]
+        prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(prefetch, [builder.inttoptr(arguments[0], cgutils.voidptr_t), *for_reading_data])
+
+    return types.void(types.int64), emit
+
+
+@kernel
+def prefetch(array: np.ndarray, rows: np.ndarray) -> None:
+    """Starts loading these rows. In a large catalogue each is a cache miss, and this way the misses overlap."""
+    base, size = np.int64(array.ctypes.data), array.strides[0]
+    for row in rows:
+        for offset in range(0, size, _CACHE_LINE):
+            _prefetch(base + row * size + offset)
 
 
 @kernel

@@ -11,6 +11,7 @@ PRODUCT_FEATURES = (
     "popularity_40",
     "newcomer_popularity",
     "recent_newcomer_popularity",
+    "steady_popularity",  # the median over recent days, which a promotion does not move
     "repeat_rate",
     "age",
     "audience_activity",

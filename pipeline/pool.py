@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyrec.pipeline.kernel import inner, kernel
+from polyrec.pipeline.kernel import inner, kernel, prefetch
 from polyrec.pipeline.pooling import pooled
 
 
@@ -41,6 +41,7 @@ def score(pool: Candidates, start: int, end: int, taste: Taste, taken: np.ndarra
     interests, offsets, steering, pooling, per_level, vectors, popularity = taste
     logits = np.empty(len(interests), np.float32)
     kept = start
+    prefetch(vectors, products[start : end if len(interests) else start])
     for at in range(start, end):
         product, winner, shift = products[at], -1, np.float32(0)
         if len(interests):

@@ -1,5 +1,7 @@
-"""Makes a fold's encoder and item vectors into a folder that the pipeline can serve."""
+"""Makes each fold's encoder and item vectors into a folder that the pipeline can serve."""
 
+import shutil
+import time
 from pathlib import Path
 from typing import Any
 
@@ -7,18 +9,39 @@ import numpy as np
 
 from polyrec.core.bundle import WIDTH, Manifest, write_manifest
 from polyrec.index.build import build_shards
+from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.growing import save_with_spare
 from polyrec.pipeline.layout import FACTORS, STAT_CLUSTER, STAT_FACTORS, STAT_RARITY
 from polyrec.pipeline.model import PER_PRODUCT, Tables
 from polyrec.training.corpus import Corpus
-from polyrec.training.events import places_in_runs, spans
+from polyrec.training.events import places_in_runs
 from polyrec.training.links import find_links
 from polyrec.training.splits import Fold
 from polyrec.training.statistics import product_statistics
-from polyrec.training.workspace import FITTED_VECTORS, SAMPLE_INTERESTS
+from polyrec.training.workspace import FITTED_COUNTS, FITTED_VECTORS, SAMPLE_INTERESTS, Workspace
 
 
-def principal_axes(folder: Path) -> np.ndarray:
+def assemble_folds(workspace: Workspace, corpus: Corpus, manifest: Manifest, shards: int | None) -> dict[str, Any]:
+    """Returns what the last fold's index measured."""
+    basis, fit, folds = _principal_axes(workspace.fit(0)), -1, corpus.split.folds
+    for number, fold in enumerate(folds):
+        fit += fold.refits
+        folder, final = shutil.copytree(workspace.fit(fit), workspace.fold(number)), number == len(folds) - 1
+        # What has sold out since could be chosen at the time of an earlier fold.
+        indexed = _worth_indexing(corpus.catalogue) | (not final)
+        index = _assemble(folder, corpus, fold, manifest, basis, indexed, shards)
+        if not final:
+            (folder / "catalogue").symlink_to(workspace.catalogue)
+    return index
+
+
+def _worth_indexing(catalogue: Catalogue) -> np.ndarray:
+    """The products that are listed now or will be. Any other that comes back joins the index then."""
+    arrays = catalogue.arrays
+    return np.bincount(arrays.product_of[arrays.listed_until > time.time()], minlength=catalogue.product_count) > 0
+
+
+def _principal_axes(folder: Path) -> np.ndarray:
     """NDMF's factors. Every fold uses the first one's, so that the ranker's inputs keep their meaning."""
     vectors = np.load(folder / FITTED_VECTORS, mmap_mode="r")
     sample = vectors[:: max(1, len(vectors) // 50_000), :-1]
@@ -27,7 +50,7 @@ def principal_axes(folder: Path) -> np.ndarray:
     return basis
 
 
-def assemble(
+def _assemble(
     folder: Path,
     corpus: Corpus,
     fold: Fold,
@@ -36,11 +59,11 @@ def assemble(
     indexed: np.ndarray,
     shards: int | None,
 ) -> dict[str, Any]:
-    """Returns what the index measured."""
     events, catalogue, count = corpus.events, corpus.catalogue, corpus.catalogue.product_count
     vectors = np.load(folder / FITTED_VECTORS)
-    (folder / FITTED_VECTORS).unlink()
-    counts = np.bincount(events.products[spans(events.starts[:-1], fold.ends)], minlength=count)
+    counts = np.load(folder / FITTED_COUNTS)
+    for name in (FITTED_VECTORS, FITTED_COUNTS):
+        (folder / name).unlink()
     content = corpus.content.fit(vectors, counts)
     unseen = np.flatnonzero(counts == 0)
     vectors[unseen] = content.vectors(catalogue, unseen)

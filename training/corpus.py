@@ -60,6 +60,6 @@ class Corpus:
             gains=self.gains,
             table_tokens=self.content.table_tokens,
             attributes=np.array([attributes.tokens(orjson.loads(text or b"{}")) for text in self.people.attributes]),
-            fold_ends=np.array([fold.ends for fold in split.folds]),
+            fold_ends=np.array([fold.ends for fold in split.folds if fold.refits]),
             validation=np.array(split.validation),
         )

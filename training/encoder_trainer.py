@@ -21,6 +21,7 @@ _MOST_ROUNDS = 2 * _ROUNDS
 _PATIENCE = 4  # rounds
 _LEAST_GAIN = 0.002
 _CONTINUATION = 0.6  # of the rounds that the first fit needed
+_CONFIDENCES = (0.75, 0.55, 0.4, 0.3, 0.2)
 _SCALAR_RATE, _NETWORK_DECAY, _BETAS = 0.004, 0.05, (0.9, 0.99)
 
 Batches = Iterator[tuple[Examples, np.ndarray]]
@@ -30,7 +31,7 @@ def _optimisers(retriever: Retriever) -> list[torch.optim.Optimizer]:
     items, recipe, network = retriever.items, retriever.encoder.recipe, list(retriever.encoder.parameters())
     groups: list[dict] = [
         {"params": [p for p in network if p.dim() > 1], "lr": recipe.network_rate, "weight_decay": _NETWORK_DECAY},
-        {"params": [p for p in network if p.dim() <= 1], "lr": _SCALAR_RATE},
+        {"params": [*(p for p in network if p.dim() <= 1), items.popularity_slope], "lr": _SCALAR_RATE},
         {"params": [items.content.weight], "lr": recipe.table_rate, "weight_decay": recipe.weight_decay},
     ]
     ids: dict = {"params": [items.ids.weight], "lr": recipe.table_rate}
@@ -73,9 +74,24 @@ class EncoderTrainer:
             if self._average.note(recall + ndcg, _LEAST_GAIN) >= _PATIENCE:
                 break
         self._average.restore_best()
+        self._calibrate(validation)
+
+    def _calibrate(self, validation: Validation) -> None:
+        """Vectors fit their own users better than others, so training trusts them too much against popularity."""
+        encoder, best = self.best.encoder, self._average.best_score
+        for confidence in _CONFIDENCES:
+            before, encoder.confidence = encoder.confidence, confidence
+            if (score := sum(validation.score(self.best))) < best + _LEAST_GAIN:
+                encoder.confidence = before
+                break
+            best = score
+        if RANK == 0:
+            say(f"  confidence {encoder.confidence:g}")
 
     def continue_on(self, examples: Examples, before: Examples, folds: int) -> None:
         """A short run on the next of `folds` later folds, in which users with new events count twice."""
+        for retriever in (self._retriever, self.best):
+            retriever.items.recount(torch.from_numpy(examples.counts * before.counts.sum() / examples.counts.sum()))
         changed = np.flatnonzero((examples.lengths > before.lengths) & (examples.lengths > 1))
         batches = self._batches(examples, np.concatenate([np.flatnonzero(examples.lengths > 1), changed]))
         for _ in range(max(2, round(_CONTINUATION * self._average.best_round / folds))):

@@ -8,7 +8,7 @@ import torch
 from polyrec.pipeline.graphs import COLD_TOWER, ENCODER
 from polyrec.training.encoder_trainer import EncoderTrainer
 from polyrec.training.events import Events
-from polyrec.training.examples import Examples, tensor
+from polyrec.training.examples import Examples
 from polyrec.training.export import export_encoder, export_tower
 from polyrec.training.models.encoders import ENCODERS
 from polyrec.training.models.items import ItemTable
@@ -18,7 +18,7 @@ from polyrec.training.splits import Cases
 from polyrec.training.stage import DEVICE, RANK, run_stage
 from polyrec.training.tower_trainer import LEAST_USERS, TowerTrainer
 from polyrec.training.validation import Validation
-from polyrec.training.workspace import FITTED_VECTORS, SAMPLE_INTERESTS, EncoderShape, Workspace
+from polyrec.training.workspace import FITTED_COUNTS, FITTED_VECTORS, SAMPLE_INTERESTS, EncoderShape, Workspace
 
 _SAMPLE_USERS = 250
 
@@ -41,8 +41,9 @@ def fit_encoder(workspace: Workspace) -> None:
         else:
             trainer.fit(examples, validation, plan.max_epochs)
         if RANK == 0:
-            retriever, folder = trainer.best.requires_grad_(False), workspace.fold(number)
+            retriever, folder = trainer.best.requires_grad_(False), workspace.fit(number)
             _save(retriever, validation, folder)
+            np.save(folder / FITTED_COUNTS, examples.counts)
             if len(described := np.flatnonzero(attributes.any(1) & (examples.lengths > 0))) >= LEAST_USERS:
                 tower = TowerTrainer(retriever, examples, attributes, plan).fit(described)
                 export_tower(tower, attributes.shape[1], folder / COLD_TOWER)
@@ -56,7 +57,7 @@ def fit_encoder(workspace: Workspace) -> None:
 def _save(retriever: Retriever, validation: Validation, folder: Path) -> None:
     folder.mkdir()
     export_encoder(retriever.encoder, folder / ENCODER)
-    np.save(folder / FITTED_VECTORS, retriever.items(tensor(np.arange(len(retriever.items.tokens)))).cpu().numpy())
+    np.save(folder / FITTED_VECTORS, retriever.items.everything().cpu().numpy())
     np.save(folder / SAMPLE_INTERESTS, validation.interests(retriever)[0][:_SAMPLE_USERS].flatten(0, 1).cpu().numpy())
 
 

@@ -1,7 +1,6 @@
 """How a finished folder becomes a model version."""
 
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,6 @@ from polyrec.core.errors import BundleError
 from polyrec.core.home import TRAINING_LOCK, Home, publish_folder
 from polyrec.core.records import UserState
 from polyrec.core.schema.lists import ListOptions
-from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.recommender import Recommender
 
@@ -31,12 +29,6 @@ def work_folder(home: Home) -> Iterator[Path]:
             yield folder
         finally:
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def worth_indexing(catalogue: Catalogue) -> np.ndarray:
-    """The products that are listed now or will be. Any other that comes back joins the index then."""
-    arrays = catalogue.arrays
-    return np.bincount(arrays.product_of[arrays.listed_until > time.time()], minlength=catalogue.product_count) > 0
 
 
 def publish(home: Home, folder: Path, manifest: Manifest) -> None:

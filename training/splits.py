@@ -1,6 +1,5 @@
 """Splits events into folds. Each shows a model more than the last, and asks it about events that it has not seen."""
 
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -19,8 +18,8 @@ MOST_TEST_CASES = 4000
 _RANKER_CASES = 16_000
 _MOST_CUTS, _MOST_VALIDATION_CUTS = 16, 6  # per user
 _WINDOW_SHARE = 0.06  # of all events, in each window of a split by time
-_WINDOWS = 4
-_MANY_EVENTS = 3_000_000  # beyond this, one window gives the ranker enough
+_WINDOWS, _WINDOW_STEP, _WINDOWS_PER_FIT = 15, 0.43, 4
+_MANY_EVENTS = 3_000_000  # beyond this, two windows give the ranker enough
 _LEAST_WINDOW_USERS = 50
 _DRIFT = 3.0
 
@@ -49,6 +48,7 @@ class Fold(NamedTuple):
     ends: np.ndarray  # the model sees user u's events up to ends[u]
     cutoff: int
     lessons: Cases  # for the ranker; those without history are cold
+    refits: bool = True  # else it keeps the encoder of the fold before
 
 
 class Split(NamedTuple):
@@ -109,16 +109,31 @@ def _drifts(events: Events) -> bool:
 
 
 def _by_time(events: Events, horizon: int, everything: Fold, rng: np.random.Generator) -> Split | None:
-    windows = _WINDOWS if len(events.times) < _MANY_EVENTS else 2
-    cutoffs = [everything.cutoff - back * horizon for back in range(windows, 0, -1)]
-    ends = [*(ends_where(events, events.times <= cutoff) for cutoff in cutoffs), everything.ends]
-    cases = [cases_between(events, *window) for window in pairwise(ends)]
-    if min((window.cuts > events.starts[window.users]).sum() for window in cases) < _LEAST_WINDOW_USERS:
+    """The last window is the test. Earlier, overlapping ones show the ranker many rises and falls of popularity."""
+
+    def window(cutoff: int) -> Fold:
+        cuts = ends_where(events, events.times <= cutoff)
+        return Fold(cuts, cutoff, cases_between(events, cuts, ends_where(events, events.times <= cutoff + horizon)))
+
+    def usable(fold: Fold) -> bool:
+        returning = (fold.lessons.cuts > events.starts[fold.lessons.users]).sum()
+        return returning >= _LEAST_WINDOW_USERS and (fold.ends - events.starts[:-1]).sum() > len(events.times) / 4
+
+    tested, count = window(everything.cutoff - horizon), _WINDOWS if len(events.times) < _MANY_EVENTS else 2
+    cutoffs = (tested.cutoff - horizon - int(back * _WINDOW_STEP * horizon) for back in reversed(range(count)))
+    taught = list(filter(usable, map(window, cutoffs)))
+    if not (taught and usable(tested)):
         return None
-    *lessons, late = (window.sample(_RANKER_CASES * 2 // len(cases), rng) for window in cases)
-    folds = [*map(Fold, ends, cutoffs, [*lessons, NO_CASES]), everything]
-    last = cases[-1].sample(2 * MOST_TEST_CASES, rng)
-    return Split("time", horizon, folds, cases[0], last.take(np.s_[::2]), last.take(np.s_[1::2]), late)
+    each = 2 * _RANKER_CASES // (len(taught) + 1)
+    folds = [
+        fold._replace(lessons=fold.lessons.sample(each, rng), refits=number % _WINDOWS_PER_FIT == 0)
+        for number, fold in enumerate(taught)
+    ]
+    last = tested.lessons.sample(2 * MOST_TEST_CASES, rng)
+    folds += [tested._replace(lessons=NO_CASES), everything]
+    return Split(
+        "time", horizon, folds, taught[0].lessons, last.take(np.s_[::2]), last.take(np.s_[1::2]), last.sample(each, rng)
+    )
 
 
 def _by_user(events: Events, usable: np.ndarray, horizon: int, everything: Fold, rng: np.random.Generator) -> Split:

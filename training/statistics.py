@@ -7,6 +7,7 @@ from polyrec.training.diversity_factors import rarity
 from polyrec.training.events import Events, spans
 from polyrec.training.splits import NEWCOMER_EVENTS, Fold, Split
 
+_PERIODS = 7
 _PRIOR_EVENTS = 5  # an average over a product's events starts from this many at the overall mean
 
 
@@ -46,6 +47,7 @@ def product_statistics(
     if split.kind == "time":
         counts |= {f"popularity_{days}": count(visible, days * split.horizon / 7) for days in (1, 3, 10, 40)}
         counts["recent_newcomer_popularity"] = count(newcomers, 3 * split.horizon / 7)
+        counts["steady_popularity"] = _median_counts(events, visible, fold.cutoff, split.horizon, product_count)
         first_seen = np.full(product_count, fold.cutoff, np.uint32)
         np.minimum.at(first_seen, events.products[visible], events.times[visible])
         columns["age"] = np.log1p(np.minimum((fold.cutoff - first_seen) / split.horizon, 8))
@@ -55,3 +57,12 @@ def product_statistics(
         stats[:, PRODUCT_FEATURES.index(name)] = values
     stats[:, STAT_RARITY] = rarity(counts["popularity"].round())
     return stats, popular.astype(np.float32)
+
+
+def _median_counts(events: Events, visible: np.ndarray, cutoff: int, horizon: int, product_count: int) -> np.ndarray:
+    """Over the last periods of half a horizon, each scaled to the same total."""
+    periods = (cutoff - events.times[visible].astype(np.int64)) * 2 // horizon
+    counts = np.array(
+        [np.bincount(events.products[visible[periods == back]], minlength=product_count) for back in range(_PERIODS)]
+    )
+    return np.median(counts / counts.sum(1, keepdims=True).clip(min=1), 0) * len(events.times) / 10

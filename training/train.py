@@ -17,14 +17,14 @@ from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.snapshot import write_snapshot
 from polyrec.pipeline.graphs import RANKER
 from polyrec.pipeline.recommender import Recommender
-from polyrec.training.assembly import assemble, principal_axes
+from polyrec.training.assembly import assemble_folds
 from polyrec.training.corpus import Corpus
 from polyrec.training.effort import choose_effort
 from polyrec.training.evaluation import Evaluation
 from polyrec.training.gate import Verdict, better_baselines, judge
 from polyrec.training.lessons import lessons_from
 from polyrec.training.progress import Progress
-from polyrec.training.publishing import publish, work_folder, worth_indexing
+from polyrec.training.publishing import publish, work_folder
 from polyrec.training.report import read_report, save_report
 from polyrec.training.workspace import EncoderShape, Workspace
 
@@ -38,20 +38,15 @@ def train(home: Home, settings: Settings, torchrun: str | None = None) -> dict[s
             corpus = _read(home, settings, workspace)
         with progress.stage("encoder", f"Fitting the {settings.encoder} encoder"):
             workspace.run_stage("fit_encoder", torchrun)
-        manifest, basis = _manifest(registry, corpus, workspace, settings), principal_axes(workspace.fold(0))
-        *trials, final = (workspace.fold(number) for number in range(len(corpus.split.folds)))
+        manifest = _manifest(registry, corpus, workspace, settings)
         with progress.stage("index", "Counting neighbours and building the index"):
-            everything = np.ones(corpus.catalogue.product_count, np.bool_)
-            for trial, fold in zip(trials, corpus.split.folds, strict=False):
-                assemble(trial, corpus, fold, manifest, basis, everything, settings.shards)
-                (trial / "catalogue").symlink_to(workspace.catalogue)
-            listable = worth_indexing(corpus.catalogue)
-            index = assemble(final, corpus, corpus.split.folds[-1], manifest, basis, listable, settings.shards)
+            index = assemble_folds(workspace, corpus, manifest, settings.shards)
+        tested, final = (workspace.fold(len(corpus.split.folds) - back) for back in (2, 1))
         if settings.ranker:
             with progress.stage("ranker", "Fitting the ranker"):
                 _fit_ranker(workspace, corpus, settings)
         with progress.stage("evaluate", "Evaluating"):
-            candidate = Recommender(trials[-1])
+            candidate = Recommender(tested)
             manifest.effort = choose_effort(candidate, corpus.questions, corpus.split.tuning)
             findings = _evaluate(candidate, corpus, registry)
 

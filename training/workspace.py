@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from polyrec.core.errors import PolyrecError
 from polyrec.core.settings import EncoderName
 
-FITTED_VECTORS = "fitted.npy"
+FITTED_VECTORS, FITTED_COUNTS = "fitted.npy", "fitted_counts.npy"
 SAMPLE_INTERESTS = "sample_interests.npy"  # stays in the bundle, to measure the recall of a rebuilt index
 
 
@@ -67,6 +67,10 @@ class Workspace:
 
     def ranker(self, final: bool) -> Path:
         return self.path / ("final-ranker.onnx" if final else "tested-ranker.onnx")
+
+    def fit(self, number: int) -> Path:
+        """The encoder, the tower and the item vectors after so many refits."""
+        return self.path / f"fit-{number}"
 
     def fold(self, number: int) -> Path:
         return self.path / f"fold-{number}"

@@ -12,7 +12,6 @@ from torch.nn import functional
 from polyrec.core.bundle import WIDTH
 from polyrec.pipeline.window import SIGNALS
 from polyrec.training.models.encoder import MASKED, Encoded, Encoder, dropout
-from polyrec.training.models.items import as_interest
 from polyrec.training.models.recipe import Recipe
 
 _HIDDEN_DROPOUT = 0.1
@@ -101,7 +100,9 @@ class Causal(Encoder):
         units, scale = directions / lengths, self.log_sharpness().exp() / recipe.temperature
         sharpness = (lengths / math.sqrt(WIDTH)) ** (1 - recipe.unit_length) * scale
         offsets = (self.share_power() * masses.log() + adjustment[..., -1:])[..., 0]
-        return Encoded(as_interest(units * sharpness.clamp(max=_SHARPEST)), offsets, self._likeness_penalty(units))
+        return Encoded(
+            self.as_interests(units * sharpness.clamp(max=_SHARPEST)), offsets, self._likeness_penalty(units)
+        )
 
     def loss(self, logits: Tensor, partitions: Tensor, weights: Tensor) -> Tensor:
         # Each interest's odds for a target, against all the negatives. The bounds keep their sum finite and above 0.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from polyrec.core.bundle import WIDTH, Pooling
-from polyrec.training.models.items import as_interest
+from polyrec.training.models.items import BIAS_UNIT
 from polyrec.training.models.recipe import Recipe
 
 MASKED = -1e4  # finite, so that a softmax over nothing but padding gives no NaN
@@ -28,6 +28,8 @@ class Encoder(nn.Module):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__()
         self.recipe = recipe
+        # How far the directions are trusted against the items' biases. Validation sets it after training.
+        self.confidence = 1.0
 
     def forward(self, behaviour: Tensor, signals: Tensor, owners: Tensor, places: slice) -> Encoded:
         """behaviour: [windows, window, WIDTH], newest last. A place sees only the events that have its owner."""
@@ -49,9 +51,15 @@ class Encoder(nn.Module):
             nn.functional.softplus(partitions.unflatten(2, levels).gather(3, chosen) - best).mean(2) * weights
         ).sum()
 
+    def as_interests(self, directions: Tensor) -> Tensor:
+        """An interest's inner product with an item's vector is a logit, the item's bias included."""
+        return nn.functional.pad(directions * self.confidence, (0, 1), value=BIAS_UNIT)
+
     def at_last_place(self, vectors: Tensor, penalty: Tensor | float = 0.0) -> Encoded:
         """From [windows, interests, WIDTH], for an encoder whose interests are unit vectors without offsets."""
-        interests = as_interest(nn.functional.normalize(vectors[:, None, :, :-1], dim=-1) / self.recipe.temperature)
+        interests = self.as_interests(
+            nn.functional.normalize(vectors[:, None, :, :-1], dim=-1) / self.recipe.temperature
+        )
         return Encoded(interests, torch.zeros_like(interests[..., 0]), penalty)
 
     def scores(self, logits: Tensor) -> Tensor:

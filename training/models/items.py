@@ -9,6 +9,7 @@ from polyrec.training.models.recipe import Recipe
 
 # Vectors hold a bias in these units, so that it does not outweigh their direction in the index's clustering.
 BIAS_UNIT = 10.0
+_SPARSE_START = 2.0
 _SPARSE_ABOVE = 40_000  # products; beyond this, updating every row in each step costs more than the step
 
 
@@ -25,22 +26,35 @@ class ItemTable(nn.Module):
         with torch.no_grad():
             self.ids.weight *= 0.05
             self.content.weight *= 0.015
-            self.biases.weight[:, 0] = (counts.log1p() - counts.log1p().mean()) / 2 / recipe.bias_pace
+            self.biases.weight.zero_()
+        # Most of a bias follows from the product's count, which a rare product's own bias would take long to learn.
+        self.popularity, self.popularity_slope = (
+            nn.Buffer(torch.zeros(len(tokens), 1)),
+            nn.Parameter(torch.tensor([0.1])),
+        )
+        self.recount(counts)
+
+    def recount(self, counts: Tensor) -> None:
+        logs = (counts + 1).log()
+        self.popularity[:, 0] = 5 * (logs - logs.mean()) / BIAS_UNIT
 
     @torch.no_grad()
     def start_from(self, directions: Tensor) -> None:
-        self.ids.weight.mul_(0.3).add_(0.4 * functional.normalize(directions))
+        # Adam moves a seldom-seen row far on each sight, so rows of a sparse table start longer.
+        self.ids.weight.mul_(0.3).add_((_SPARSE_START if self.sparse else 0.4) * functional.normalize(directions))
+
+    def everything(self) -> Tensor:
+        return torch.cat(
+            [self(part) for part in torch.arange(len(self.tokens), device=self.tokens.device).split(50_000)]
+        )
 
     def forward(self, products: Tensor) -> Tensor:
         """[products] -> [products, WIDTH]"""
         direction = self.ids(products) + self.content(self.tokens[products]).sum(1)
-        return as_item(direction, self.biases(products) * self._bias_scale)
+        return as_item(
+            direction, self.biases(products) * self._bias_scale + self.popularity[products] * self.popularity_slope
+        )
 
 
 def as_item(direction: Tensor, bias: Tensor) -> Tensor:
     return torch.cat([direction * (direction.square().sum(-1, keepdim=True) + 1e-9).rsqrt(), bias], -1)
-
-
-def as_interest(direction: Tensor) -> Tensor:
-    """Its inner product with an item's vector is a logit, the item's bias included."""
-    return functional.pad(direction, (0, 1), value=BIAS_UNIT)
