@@ -3,6 +3,7 @@
 import itertools
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -192,13 +193,15 @@ class RedisLink:
     def _reconnect(self) -> None:
         urls = itertools.cycle([self._url, *self._node_urls])
         while not self._closed.is_set():
+            started = time.thread_time()
             with suppress(*_FAILURES):
                 server = self._connect(next(urls))
                 if isinstance(server, _Cluster):
                     server.client.ping(target_nodes=redis.RedisCluster.PRIMARIES)
                 self._server = server
                 return
-            self._closed.wait(_RECONNECT_SECONDS)
+            # A cluster's client is costly to make, and the degraded lists need the interpreter meanwhile.
+            self._closed.wait(max(_RECONNECT_SECONDS, 10 * (time.thread_time() - started)))
 
 
 def _describe(error: Exception) -> str:
