@@ -36,7 +36,7 @@ def describe_interests(
         if len(top) or len(sources):
             interest = Interest(
                 interest=number,
-                label=reasons.label(number),
+                label=reasons.labels[number],
                 share=round(
                     float((reasons.interest_of(outcome.chosen[0]) == number).sum()) / max(len(outcome.chosen[0]), 1), 3
                 ),
@@ -76,7 +76,7 @@ def _verdicts(recommender: Recommender, outcome: Outcome, state: UserState, row:
     if outcome.batch.personal:
         reasons = Reasons(recommender.model, outcome, 0)
         interest = int(reasons.interest_of(np.array(place)))
-        detail += f", nearest to interest {interest} ({reasons.label(interest)})"
+        detail += f", nearest to interest {interest} ({reasons.labels[interest]})"
     yield StageVerdict(stage="candidates", passed=True, detail=f"{detail}.")
 
     rank, listed = int((outcome.scores > outcome.scores[place]).sum()) + 1, outcome.chosen[0].tolist()

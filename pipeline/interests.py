@@ -8,13 +8,14 @@ import numpy as np
 
 from polyrec.core.bundle import WIDTH
 from polyrec.pipeline.graphs import COLD_TOWER, ENCODER, Graph
-from polyrec.pipeline.kernel import kernel, prefetch
+from polyrec.pipeline.kernel import inner, kernel, prefetch
 from polyrec.pipeline.model import Model
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.users import Users
 from polyrec.pipeline.window import SIGNALS, event_signals
 
-SAME_INTEREST = 0.9  # the cosine above which two interests are shown and steered as one
+SAME_INTEREST = 0.85  # the cosine above which two interests are shown and steered as one
+_SUBJECT_MARGIN = 3.0  # in log-odds
 _STEERING_GAIN = 2.0  # log-odds per unit of log weight
 
 
@@ -57,7 +58,7 @@ class Encoder:
             present[cold, -virtual.shape[1] :] = 1
         inputs = {"behaviour": behaviour, "signals": signals, "present": present}
         vectors, offsets = self._graph.run(inputs)
-        shown_as, steering = _near_duplicates(vectors), np.zeros(offsets.shape, np.float32)
+        shown_as, steering = _near_duplicates(vectors, behaviour, present), np.zeros(offsets.shape, np.float32)
         for user, query in enumerate(queries):
             for interest, weight in query.options.interests.items():
                 if interest < offsets.shape[1]:
@@ -93,17 +94,34 @@ def _windows(
 
 
 @kernel
-def _near_duplicates(vectors: np.ndarray) -> np.ndarray:
+def _near_duplicates(vectors: np.ndarray, behaviour: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Interests are compared by the past items that they are about, since training pushes the vectors apart."""
     shown_as = np.empty(vectors.shape[:2], np.int32)
     for user in range(len(vectors)):
-        for interest in range(vectors.shape[1]):
+        subjects = _subjects(vectors[user], behaviour[user, len(present[user]) - int(present[user].sum()) :])
+        for interest in range(len(subjects)):
             shown_as[user, interest] = interest
             for earlier in range(interest):
-                both = own = other = np.float32(0)
-                for column in range(WIDTH - 1):
-                    mine, theirs = vectors[user, interest, column], vectors[user, earlier, column]
-                    both, own, other = both + mine * theirs, own + mine * mine, other + theirs * theirs
-                if shown_as[user, earlier] == earlier and both > SAME_INTEREST * math.sqrt(own * other):
+                lengths = inner(subjects, interest, subjects, interest) * inner(subjects, earlier, subjects, earlier)
+                alike = inner(subjects, interest, subjects, earlier) > SAME_INTEREST * math.sqrt(lengths)
+                if alike and shown_as[user, earlier] == earlier:
                     shown_as[user, interest] = earlier
                     break
     return shown_as
+
+
+@kernel
+def _subjects(interests: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """For each interest, the sum of the directions of the past items that it likes about as well as any."""
+    subjects, logits = np.zeros((len(interests), WIDTH), np.float32), np.empty(len(past), np.float32)
+    for interest in range(len(interests)):
+        best = np.float32(-np.inf)
+        for step in range(len(past)):
+            logits[step] = inner(interests, interest, past, step)
+            best = max(best, logits[step])
+        for step in range(len(past)):
+            if (weight := logits[step] - best + np.float32(_SUBJECT_MARGIN)) > 0:
+                for column in range(WIDTH):
+                    subjects[interest, column] += weight * past[step, column]
+        subjects[interest, WIDTH - 1] = 0
+    return subjects

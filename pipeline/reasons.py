@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from polyrec.pipeline.batch import Outcome
-from polyrec.pipeline.catalogue.fields import members
+from polyrec.pipeline.catalogue.fields import members, shown
 from polyrec.pipeline.model import Model
 
 EXAMPLES = 5
@@ -22,7 +22,6 @@ class Reasons:
         self._model, self._outcome, self._user = model, outcome, user
         self._query, self._strategy = outcome.batch.queries[user], outcome.batch.strategies[user]
         self._shown_as = outcome.interests.shown_as[user]
-        self._labels: dict[int, str] = {}
 
     def interest_of(self, places: np.ndarray) -> np.ndarray:
         return self._shown_as[self._outcome.candidates.nearest[places]]
@@ -39,12 +38,18 @@ class Reasons:
         logits = self._model.tables.vectors[past] @ interests.vectors[self._user].T + interests.offsets[self._user]
         return self._model.catalogue.arrays.first_variant[past[self._shown_as[logits.argmax(1)] == interest]]
 
-    def label(self, interest: int) -> str:
-        """From the interest's recommendations, so that it gives away no stored history."""
-        if interest not in self._labels:
+    @cached_property
+    def labels(self) -> dict[int, str]:
+        """All different, and from the interests' recommendations, so that they give away no stored history."""
+        labels: dict[int, str] = {}
+        for interest in np.unique(self._shown_as).tolist():
             records = list(self._model.catalogue.records(self.top_items(interest)[:_LABEL_ITEMS].tolist()))
-            self._labels[interest] = _label(records) or f"Interest {interest}"
-        return self._labels[interest]
+            label = _leading_categories(records)
+            if records and (not label or label in labels.values()):
+                example = shown(records[0].get("title")) or records[0]["item_id"]
+                label = f"{label}, like {example}" if label else f"Like {example}"
+            labels[interest] = label or f"Interest {interest}"
+        return labels
 
     def for_candidate(self, place: int) -> dict[str, Any]:
         if self._outcome.candidates.items.item(place) in self._pinned:
@@ -52,7 +57,7 @@ class Reasons:
         if self._strategy == "popular":
             text = "Trending now" if self._query.route == "trending" else "Popular"
             return {"text": text, "interest": None, "because_of": []}
-        label, sources = self.label(int(self.interest_of(np.array(place)))), self._closest_past(place)
+        label, sources = self.labels[int(self.interest_of(np.array(place)))], self._closest_past(place)
         if self._strategy == "cold_start":
             text = "Chosen by people like you"
         elif not sources:
@@ -92,12 +97,9 @@ class Reasons:
         return self.brief(self._model.catalogue.arrays.first_variant[past[best[closeness[best] > _RECENCY_BONUS]]])
 
 
-def _label(records: list[dict[str, Any]]) -> str | None:
-    """The leading one or two categories or, without categories, the best item."""
+def _leading_categories(records: list[dict[str, Any]]) -> str:
     firsts = [name for record in records for name in list(members("category", record.get("category")))[:1]]
-    leading = Counter(firsts).most_common(2)
-    if leading:
-        return " and ".join(
-            name for at, (name, count) in enumerate(leading) if not at or count >= _SECOND_CATEGORY_SHARE * len(records)
-        )
-    return f"Like {records[0].get('title') or records[0]['item_id']}" if records else None
+    leading = enumerate(Counter(firsts).most_common(2))
+    return " and ".join(
+        name for at, (name, count) in leading if not at or count >= _SECOND_CATEGORY_SHARE * len(records)
+    )

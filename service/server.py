@@ -20,6 +20,7 @@ from polyrec.core.errors import PolyrecError
 from polyrec.core.home import Home
 from polyrec.core.registry import Registry
 from polyrec.core.settings import Settings
+from polyrec.core.store.sqlite import read_ahead
 from polyrec.service.access import configured_keys
 from polyrec.service.logs import LOGGING
 
@@ -32,11 +33,13 @@ THREAD_SWITCH_SECONDS = 0.0005
 
 
 def serve(home_path: Path, settings: Settings) -> None:
-    if (registry := Registry(Home.open(home_path))).previous() is None:
+    home = Home.open(home_path)
+    if (registry := Registry(home)).previous() is None:
         registry.path_or_live()  # refuses an untrained home; with a previous version, a worker can fall back on that
     # Uvicorn raises SIGTERM again once it has drained. Leaving by SystemExit lets the clean-up below run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _bind(settings) as listener, tempfile.TemporaryDirectory(prefix="polyrec-metrics-") as metrics_folder:
+        read_ahead(home)
         config = uvicorn.Config(
             partial(_start_worker, home_path, settings, Path(metrics_folder)),
             factory=True,

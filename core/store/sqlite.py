@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -17,6 +17,7 @@ from polyrec.core.store.backend import FORMAT, PARTITIONS, Change, Entry, NotBui
 _WAIT_SECONDS = 5
 
 # Users are spread over many tables so that an erasure has only a small one to rewrite.
+_READ_AHEAD_MEGABYTES = 1024
 _USERS = [f"users_{partition}" for partition in range(PARTITIONS)]
 _SCHEMA = [
     "CREATE TABLE state (ready INTEGER, revision INTEGER, progress BLOB)",
@@ -33,6 +34,17 @@ _SET = [f"REPLACE INTO {table} VALUES (?, ?, ?)" for table in _USERS]
 
 def sqlite_path(home: Home) -> Path:
     return home.path / "store.sqlite"
+
+
+def read_ahead(home: Home) -> None:
+    """Brings the store's file into the page cache, so that a user's first request does not wait for the disk.
+
+    Call it before this process opens the store: closing the file would drop SQLite's locks on it.
+    """
+    with suppress(FileNotFoundError), sqlite_path(home).open("rb", buffering=0) as file:
+        for _ in range(_READ_AHEAD_MEGABYTES):
+            if not file.read(2**20):
+                break
 
 
 def _row_id(key: bytes) -> int:
