@@ -35,6 +35,8 @@ def build_shards(
     folder.mkdir()
     exact = len(rows) <= EXACT_UP_TO
     shards = shards or max(1, math.ceil(len(rows) / SHARD_SIZE))
+    # A search that meets the likeliest rows first, those with the highest bias, seldom has to replace a result.
+    rows = rows[np.argsort(-vectors[rows, -1], kind="stable")]
     indexed = vectors[rows]
     empty = empty_index(indexed if len(rows) else vectors, exact)
     faiss.write_index(empty, str(folder / EMPTY_SHARD))

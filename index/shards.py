@@ -18,7 +18,9 @@ class Shards:
         self.probes: int = settings["probes"]
         self._live = faiss.read_index(str(folder / EMPTY_SHARD))
         self._lists: int = self._live.nlist
-        self._centroids = faiss.downcast_index(self._live.quantizer)
+        # At half the precision, the centroids stay in the processor's cache.
+        self._centroids = faiss.index_factory(self._live.d, "SQfp16", faiss.METRIC_INNER_PRODUCT)
+        self._centroids.add(self._live.quantizer.reconstruct_n(0, self._lists))
         paths = (folder / f"{number}.faiss" for number in range(settings["shards"]))
         self._shards = [faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC) for path in paths]
         self._parameters = faiss.SearchParametersIVF()

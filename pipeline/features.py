@@ -64,7 +64,7 @@ def compute_features(
         history, times, weights = users.products[past], users.times[past], users.weights[past]
         own_rows, products = rows[start:end], pool.products[start:end]
         prefetch(tables.stats, products)
-        prefetch(tables.link_ends, history[-REACH:])
+        prefetch(tables.stats, history[-REACH:])
         for at in range(len(products)):
             scratch.slots[products[at]], owners[start + at] = at + 1, user
         means, shares = _behaviour_means(interests.behaviour[user], interests.present[user]), _recency_shares(weights)
@@ -133,6 +133,10 @@ def _add_similarity(
 @kernel
 def _add_links(rows: np.ndarray, history: np.ndarray, shares: np.ndarray, tables: Tables, slots: np.ndarray) -> None:
     link_ends, linked, link_weights = tables.link_ends, tables.linked, tables.link_weights
+    firsts = np.empty(len(shares), np.int64)
+    for back in range(len(shares)):
+        firsts[back] = link_ends[history[len(history) - 1 - back], 0]
+    prefetch(linked, firsts)
     for back in range(len(shares)):
         product = history[len(history) - 1 - back]
         for link in range(link_ends[product, 0], link_ends[product, 1]):

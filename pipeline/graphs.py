@@ -11,11 +11,10 @@ RANKER = "ranker.onnx"
 
 
 class Graph:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, few_shapes: bool = True) -> None:
         options = onnxruntime.SessionOptions()
-        # Workers are the unit of parallelism, and batch shapes vary too much for planned memory to pay.
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False
+        options.intra_op_num_threads = 1  # workers are the unit of parallelism
+        options.enable_mem_pattern = few_shapes  # it keeps a memory plan for every shape that it sees
         self._session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
         self._inputs = [node.name for node in self._session.get_inputs()]
         self._outputs = [node.name for node in self._session.get_outputs()]

@@ -115,12 +115,12 @@ def _subjects(interests: np.ndarray, past: np.ndarray) -> np.ndarray:
     """For each interest, the sum of the directions of the past items that it likes about as well as any."""
     subjects, logits = np.zeros((len(interests), WIDTH), np.float32), np.empty(len(past), np.float32)
     for interest in range(len(interests)):
-        best = np.float32(-np.inf)
         for step in range(len(past)):
             logits[step] = inner(interests, interest, past, step)
-            best = max(best, logits[step])
+        bar = logits.max() - np.float32(_SUBJECT_MARGIN)
         for step in range(len(past)):
-            if (weight := logits[step] - best + np.float32(_SUBJECT_MARGIN)) > 0:
+            weight = logits[step] - bar
+            if weight > 0:
                 for column in range(WIDTH):
                     subjects[interest, column] += weight * past[step, column]
         subjects[interest, WIDTH - 1] = 0

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
-
 from polyrec.core.schema.lists import DEFAULT_N, ListOptions, Strategy
 
 Route = Literal["recommend", "similar", "trending", "rank"]
@@ -22,8 +20,7 @@ class Query:
 
 @dataclass(slots=True)
 class Ranked:
-    items: np.ndarray  # catalogue rows, best first
-    item_keys: bytes  # key_of(item_id) for each, as uint64
+    item_keys: bytes  # key_of(item_id) of each item, as uint64
     items_json: bytes  # the reply's `items` array
     strategy: Strategy
     diversity: float

@@ -19,7 +19,7 @@ class Ranker:
     def __init__(self, model: Model) -> None:
         self._model = model
         # Without a graph, lists keep the order of retrieval.
-        self._graph = Graph(model.folder / RANKER) if (model.folder / RANKER).exists() else None
+        self._graph = Graph(model.folder / RANKER, few_shapes=False) if (model.folder / RANKER).exists() else None
 
     def features(self, users: Users, interests: Interests, candidates: Candidates) -> Features:
         model, manifest = self._model, self._model.manifest

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyrec.pipeline.kernel import kernel
+from polyrec.pipeline.kernel import kernel, prefetch
 
 _SCORE = np.frombuffer(b',"score":', np.uint8).copy()
 _INTEREST = np.frombuffer(b',"interest":', np.uint8).copy()
@@ -40,11 +40,14 @@ def render(
     pieces: np.ndarray,
     piece_starts: np.ndarray,
     piece_lengths: np.ndarray,
-) -> np.ndarray:
-    """The bytes of a reply's `items`, for the chosen candidates."""
-    size = 2
-    for at in chosen:
+    item_keys: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes of a reply's `items` for the chosen candidates, and their keys."""
+    size, keys, starts = 2, np.empty(len(chosen), np.uint64), np.empty(len(chosen), np.int64)
+    for place, at in enumerate(chosen):
+        keys[place], starts[place] = item_keys[items[at]], piece_starts[items[at]]
         size += piece_lengths[items[at]] + _MOST_BYTES_AROUND_A_PIECE
+    prefetch(pieces, starts)
     out, end = np.empty(size, np.uint8), 1
     for at in chosen:
         out[end] = _OPEN
@@ -64,4 +67,4 @@ def render(
         out[end], out[end + 1], end = _CLOSE, _COMMA, end + 2
     end = max(end, 2)
     out[0], out[end - 1] = _OPEN_LIST, _CLOSE_LIST
-    return out[:end]
+    return out[:end], keys

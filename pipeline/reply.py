@@ -13,17 +13,16 @@ from polyrec.pipeline.rendering import render
 def reply_for(model: Model, outcome: Outcome, user: int) -> Ranked:
     batch, candidates, chosen, arrays = outcome.batch, outcome.candidates, outcome.chosen[user], model.catalogue.arrays
     query = batch.queries[user]
-    pieces = arrays.json_bytes, arrays.json_start, arrays.json_length
+    pieces = arrays.json_bytes, arrays.json_start, arrays.json_length, arrays.item_keys
     shown_as = outcome.interests.shown_as[user]
-    items_json = render(chosen, candidates.items, outcome.scores, candidates.nearest, shown_as, *pieces).tobytes()
-    items = candidates.items.take(chosen)
+    text, keys = render(chosen, candidates.items, outcome.scores, candidates.nearest, shown_as, *pieces)
+    items_json = text.tobytes()
     if query.options.fields or query.options.explain:
         items_json = _with_extras(items_json, model, outcome, user)
-    keys = arrays.item_keys.take(items)
     # Caps apply per page, so a page that they kept short is not the last.
     more = len(chosen) == query.n or len(chosen) < candidates.starts[user + 1] - candidates.starts[user]
     cursor = next_cursor(query.options.cursor, keys) if more and query.route != "rank" else None
-    return Ranked(items, keys.tobytes(), items_json, batch.strategies[user], batch.lambdas.item(user), cursor)
+    return Ranked(keys.tobytes(), items_json, batch.strategies[user], batch.lambdas.item(user), cursor)
 
 
 def _with_extras(items_json: bytes, model: Model, outcome: Outcome, user: int) -> bytes:
