@@ -20,7 +20,8 @@ PRODUCT_FEATURES = (
 STAT_FACTORS = len(PRODUCT_FEATURES)
 STAT_RARITY = STAT_FACTORS + FACTORS  # NDMF's k(i)
 STAT_CLUSTER = STAT_RARITY + 1  # the k-means cluster of its categories, or -1; no input of the ranker
-STAT_COLUMNS = STAT_CLUSTER + 1
+STAT_FAVOURITE = STAT_CLUSTER + 1  # its column of `segment_lifts`, or -1; no input either
+STAT_COLUMNS = STAT_FAVOURITE + 1
 MAX_CLUSTERS = 32
 
 # How much less each step back in a history counts.
@@ -36,6 +37,7 @@ PAIR_FEATURES = (
     *(f"like_history_{decay}" for decay in DECAYS),
     *(f"{link}_{decay}" for link in LINKS for decay in DECAYS),
     *(f"category_{decay}" for decay in DECAYS),
+    "segment_lift",
     "own_count",
     "own_recent",
     "own_older",
@@ -47,6 +49,7 @@ NEAREST_INTEREST = PAIR_FEATURES.index("nearest_interest")
 LIKE_LAST = PAIR_FEATURES.index("like_last")
 LINKED = PAIR_FEATURES.index(f"after_{DECAYS[0]}")
 CATEGORY = PAIR_FEATURES.index(f"category_{DECAYS[0]}")
+SEGMENT_LIFT = PAIR_FEATURES.index("segment_lift")
 OWN = PAIR_FEATURES.index("own_count")
 PRODUCT = len(PAIR_FEATURES)
 CANDIDATE_COLUMNS = PRODUCT + STAT_RARITY + 1

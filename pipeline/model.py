@@ -24,6 +24,7 @@ class Tables(NamedTuple):
     link_ends: np.ndarray  # product p's neighbours are linked[link_ends[p, 0] : link_ends[p, 1]]
     linked: np.ndarray
     link_weights: np.ndarray  # a column for each of layout.LINKS
+    segment_lifts: np.ndarray  # [attribute tokens, favourites]: the log of how much more such users choose it
     basis: np.ndarray  # vector @ basis gives NDMF's factors
 
 

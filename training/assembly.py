@@ -11,11 +11,12 @@ from polyrec.core.bundle import WIDTH, Manifest, write_manifest
 from polyrec.index.build import build_shards
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.growing import save_with_spare
-from polyrec.pipeline.layout import FACTORS, STAT_CLUSTER, STAT_FACTORS, STAT_RARITY
+from polyrec.pipeline.layout import FACTORS, STAT_CLUSTER, STAT_FACTORS, STAT_FAVOURITE, STAT_RARITY
 from polyrec.pipeline.model import PER_PRODUCT, Tables
 from polyrec.training.corpus import Corpus
 from polyrec.training.events import places_in_runs
 from polyrec.training.links import find_links
+from polyrec.training.segments import FAVOURITES, segment_lifts
 from polyrec.training.splits import Fold
 from polyrec.training.statistics import product_statistics
 from polyrec.training.workspace import FITTED_COUNTS, FITTED_VECTORS, SAMPLE_INTERESTS, Workspace
@@ -73,8 +74,13 @@ def _assemble(
     stats, popular = product_statistics(events, corpus.is_return, corpus.split, fold, count)
     stats[:, STAT_FACTORS:STAT_RARITY], stats[:, STAT_CLUSTER] = vectors @ basis, corpus.content.clusters
     typical_stats = np.median(stats[counts > 0][:: max(1, count // 50_000)], axis=0)
-    typical_stats[STAT_CLUSTER] = -1
-    tables = Tables(vectors, stats, counts > 0, indexed, *find_links(events, fold.ends, count), basis)
+    typical_stats[[STAT_CLUSTER, STAT_FAVOURITE]] = stats[:, STAT_FAVOURITE] = -1
+    favourites = np.argsort(-popular, kind="stable")[:FAVOURITES]
+    stats[favourites, STAT_FAVOURITE] = np.arange(len(favourites))
+    lifts = segment_lifts(
+        events, corpus.attributes, corpus.vocabularies.attributes.size, corpus.split, fold, favourites
+    )
+    tables = Tables(vectors, stats, counts > 0, indexed, *find_links(events, fold.ends, count), lifts, basis)
     for name, array in tables._asdict().items():
         (save_with_spare if name in PER_PRODUCT else np.save)(folder / f"{name}.npy", array)
     np.save(folder / "typical_stats.npy", typical_stats)

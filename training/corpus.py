@@ -38,6 +38,8 @@ class Corpus:
             attributes=vocabulary(people.attributes, np.flatnonzero([bool(text) for text in people.attributes])),
             context=vocabulary(people.contexts, events.contexts[events.contexts > 0]),
         )
+        tokens_of = self.vocabularies.attributes.tokens
+        self.attributes = np.array([tokens_of(orjson.loads(text or b"{}")) for text in people.attributes])
 
     def hand_over(self, workspace: Workspace, settings: Settings) -> None:
         """Writes what the torch stages read."""
@@ -59,7 +61,7 @@ class Corpus:
             workspace.encoder_inputs,
             gains=self.gains,
             table_tokens=self.content.table_tokens,
-            attributes=np.array([attributes.tokens(orjson.loads(text or b"{}")) for text in self.people.attributes]),
+            attributes=self.attributes,
             fold_ends=np.array([fold.ends for fold in split.folds if fold.refits]),
             validation=np.array(split.validation),
         )

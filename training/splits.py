@@ -124,15 +124,20 @@ def _by_time(events: Events, horizon: int, everything: Fold, rng: np.random.Gene
     taught = list(filter(usable, map(window, cutoffs)))
     if not (taught and usable(tested)):
         return None
-    each = 2 * _RANKER_CASES // (len(taught) + 1)
+
+    def sample(cases: Cases) -> Cases:
+        """Newcomers apart, since they are few."""
+        cold, each = cases.cuts == events.starts[cases.users], 2 * _RANKER_CASES // (len(taught) + 1)
+        return cases.take(~cold).sample(each, rng).joined(cases.take(cold).sample(each // 2, rng))
+
     folds = [
-        fold._replace(lessons=fold.lessons.sample(each, rng), refits=number % _WINDOWS_PER_FIT == 0)
+        fold._replace(lessons=sample(fold.lessons), refits=number % _WINDOWS_PER_FIT == 0)
         for number, fold in enumerate(taught)
     ]
     last = tested.lessons.sample(2 * MOST_TEST_CASES, rng)
     folds += [tested._replace(lessons=NO_CASES), everything]
     return Split(
-        "time", horizon, folds, taught[0].lessons, last.take(np.s_[::2]), last.take(np.s_[1::2]), last.sample(each, rng)
+        "time", horizon, folds, taught[0].lessons, last.take(np.s_[::2]), last.take(np.s_[1::2]), sample(tested.lessons)
     )
 
 

@@ -176,6 +176,7 @@ class SqliteBackend:
         db = sqlite3.connect(
             self._path, _WAIT_SECONDS, isolation_level=None, check_same_thread=False, cached_statements=4 * PARTITIONS
         )
+        db.execute(f"PRAGMA mmap_size = {_READ_AHEAD_MEGABYTES * 2**20}")  # a read then needs no system call per page
         if (found := _format(db)) > FORMAT:
             db.close()
             raise StoreUnavailableError(newer_format(str(self._path), found, FORMAT))

@@ -81,28 +81,30 @@ class Causal(Encoder):
             hidden = self._hidden(owners, places)
         else:
             everywhere = self._hidden(owners, slice(None))
-            events, hidden = self.attention(events, everywhere, self.distance), everywhere[:, places]
+            events, hidden = self.attention(events, everywhere + self.future, self.distance), everywhere[:, places]
         # [windows, places, window]: how much each event matters at each place
-        weights = (self.salience(events).transpose(1, 2) + hidden - self.fading() * distance).softmax(-1)
+        recency = self.future[places] - self.fading() * distance
+        weights = (self.salience(events).view(-1, 1, recipe.window) + hidden + recency).softmax(-1)
 
         # [windows, places, interests, window]: each event shares its weight among the seeds that it is like
-        likeness = self._likeness_to_seeds(behaviour.detach(), weights.detach())
+        count = len(distance)
+        likeness = self._likeness_to_seeds(behaviour.detach(), weights.detach(), count)
         shares = (likeness * self.log_tightness().exp()).softmax(2) * weights[:, :, None]
         shares = shares * (-self.own_fading() * distance[:, None]).exp()
         masses = shares.sum(-1, keepdim=True) + 1e-6
-        clusters = (shares.flatten(1, 2) @ events).view(-1, len(distance), recipe.interests, WIDTH) / masses
+        sums = shares.view(-1, count * recipe.interests, recipe.window) @ events
+        clusters = sums.view(-1, count, recipe.interests, WIDTH) / masses
 
         user = self.from_user(torch.cat([weights @ events, events[:, places]], -1))
         inner = (self.from_cluster(clusters) + user[:, :, None]).relu()
         adjustment = self.adjustment(dropout(inner, _HIDDEN_DROPOUT, self.training))
         directions = (clusters + adjustment)[..., :-1]
         lengths = (directions.square().sum(-1, keepdim=True) + 1e-4).sqrt()
-        units, scale = directions / lengths, self.log_sharpness().exp() / recipe.temperature
-        sharpness = (lengths / math.sqrt(WIDTH)) ** (1 - recipe.unit_length) * scale
+        scale = self.log_sharpness().exp() / recipe.temperature / WIDTH ** ((1 - recipe.unit_length) / 2)
+        sharpness = (lengths ** (1 - recipe.unit_length) * scale).clamp(max=_SHARPEST)
         offsets = (self.share_power() * masses.log() + adjustment[..., -1:])[..., 0]
-        return Encoded(
-            self.as_interests(units * sharpness.clamp(max=_SHARPEST)), offsets, self._likeness_penalty(units)
-        )
+        units = directions / lengths
+        return Encoded(self.as_interests(units * sharpness), offsets, self._likeness_penalty(units))
 
     def loss(self, logits: Tensor, partitions: Tensor, weights: Tensor) -> Tensor:
         # Each interest's odds for a target, against all the negatives. The bounds keep their sum finite and above 0.
@@ -117,14 +119,14 @@ class Causal(Encoder):
         return logits.logsumexp(1)
 
     def _hidden(self, owners: Tensor, places: slice) -> Tensor:
-        """[windows, places, window]: MASKED for later events, other owners' and, in training, some at random."""
+        """[windows, places, window]: MASKED for other owners' events and, in training, some at random."""
         hidden = owners[:, places, None] != owners[:, None]
         if self.training and self.recipe.event_dropout:
             dropped = torch.rand(owners.shape, device=owners.device) < self.recipe.event_dropout
             hidden = hidden | (dropped[:, None] & (self.distance[places] > 0))
-        return self.future[places] + MASKED * hidden.float()
+        return MASKED * hidden.float()
 
-    def _likeness_to_seeds(self, behaviour: Tensor, weights: Tensor) -> Tensor:
+    def _likeness_to_seeds(self, behaviour: Tensor, weights: Tensor, places: int) -> Tensor:
         """The first seed is the weightiest event, and each next one a weighty event far from the seeds so far."""
         directions, window = behaviour[..., :-1], self.recipe.window
         cosines, standing = directions @ directions.transpose(1, 2), weights ** (_SEED_WEIGHT_POWER / 2)
@@ -136,7 +138,7 @@ class Causal(Encoder):
             likeness.append(cosines.gather(1, claim.argmax(-1, keepdim=True).repeat(1, 1, window)))
             apart = standing * (1.001 - likeness[-1])
             claim = apart if len(likeness) == 1 else torch.minimum(claim, apart)
-        return torch.stack(likeness, 2)
+        return torch.cat(likeness, 2).view(-1, places, self.recipe.interests, window)
 
     def _likeness_penalty(self, units: Tensor) -> Tensor | float:
         """For each pair, since one idle interest could keep the mean cosine low while the others coincide."""

@@ -38,7 +38,7 @@ class Encoder(nn.Module):
     def at_end(self, behaviour: Tensor, signals: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         """The interests and offsets of windows that are padded on the left: what serving asks for."""
         interests, offsets, _ = self(behaviour, signals, present, slice(-1, None))
-        return interests.flatten(0, 1), offsets.flatten(0, 1)
+        return interests[:, 0], offsets[:, 0]
 
     def loss(self, logits: Tensor, partitions: Tensor, weights: Tensor) -> Tensor:
         """The softmax loss of each target under the interest of each level that likes it best, as in ComiRec.

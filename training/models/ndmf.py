@@ -25,7 +25,14 @@ _TOKEN_WIDTH = 8
 _LAYERS = (32, 16)
 _FACTOR_SCALE = 0.2
 # Where scores start, so that a ranker with little to learn from leans on retrieval, neighbours and popularity.
-_PRIOR = {"retrieval": 0.7, "after_0.85": 1.5, "around_0.98": 3.0, "popularity": 0.1, "own_older": 1.0}
+_PRIOR = {
+    "retrieval": 0.7,
+    "after_0.85": 1.5,
+    "around_0.98": 3.0,
+    "popularity": 0.1,
+    "own_older": 1.0,
+    "segment_lift": 0.3,
+}
 
 
 class Side(NamedTuple):
@@ -98,7 +105,8 @@ class Ranker(nn.Module):
         super().__init__()
         self.attributes = nn.Embedding(attribute_tokens, _TOKEN_WIDTH, padding_idx=0)
         self.context = nn.Embedding(context_tokens, _TOKEN_WIDTH, padding_idx=0)
-        self.network = Ndmf(FACTORS, (USER_COLUMNS + _TOKEN_WIDTH, CANDIDATE_COLUMNS), _LAYERS)
+        user_width = USER_COLUMNS + _TOKEN_WIDTH * ((attribute_tokens > 1) + (context_tokens > 1))
+        self.network = Ndmf(FACTORS, (user_width, CANDIDATE_COLUMNS), _LAYERS)
         self.direct = StandardisedLinear(CANDIDATE_COLUMNS, 1)
         with torch.no_grad():
             for layer in (self.attributes, self.context, self.direct, self.network.mlp[-1]):
@@ -116,8 +124,11 @@ class Ranker(nn.Module):
         self.network.user.first_layer.scale[USER_FACTORS:USER_BREADTH] *= _FACTOR_SCALE
 
     def forward(self, candidates: Tensor, owners: Tensor, users: Tensor, attributes: Tensor, context: Tensor) -> Tensor:
-        tokens = self.attributes(attributes).sum(1) + self.context(context).sum(1)
-        asking = Side(users[:, USER_FACTORS:USER_BREADTH], torch.cat([users, tokens], 1), users[:, USER_BREADTH])
+        tables = (self.attributes, attributes), (self.context, context)
+        described = torch.cat(
+            [users, *(table(tokens).sum(1) for table, tokens in tables if table.num_embeddings > 1)], 1
+        )
+        asking = Side(users[:, USER_FACTORS:USER_BREADTH], described, users[:, USER_BREADTH])
         factors, rarity = (
             candidates[:, PRODUCT + STAT_FACTORS : PRODUCT + STAT_RARITY],
             candidates[:, PRODUCT + STAT_RARITY],
