@@ -10,7 +10,8 @@ test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/check-source.sh
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -q tests/networks
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -20,12 +20,14 @@ from polyrec.pipeline.layout import (
     LINKS,
     MAX_CLUSTERS,
     NEAREST_INTEREST,
+    NEWCOMER_CHOICE,
     OWN,
     PRODUCT,
     RETRIEVAL,
     SEGMENT_LIFT,
     STAT_CLUSTER,
     STAT_FAVOURITE,
+    STAT_NEWCOMERS,
     STAT_RARITY,
     USER_BREADTH,
     USER_COLUMNS,
@@ -73,7 +75,7 @@ def compute_features(
         _add_similarity(own_rows, pool, start, interests.vectors[user], means, tables)
         _add_links(own_rows, history, shares, tables, scratch.slots)
         _add_categories(own_rows, pool.items[start:end], history, shares, catalogue, scratch.affinity)
-        _add_segments(own_rows, products, users.attributes[user], tables)
+        _add_segments(own_rows, products, users.attributes[user], len(history) == 0, tables)
         _add_own(own_rows, history, times, weights, scratch.slots, cutoff, horizon)
         _describe_user(user_rows[user], history, times, weights, shares, means, tables, cutoff, clusters)
         for product in products:
@@ -179,13 +181,15 @@ def _add_categories(
 
 
 @kernel
-def _add_segments(rows: np.ndarray, products: np.ndarray, tokens: np.ndarray, tables: Tables) -> None:
+def _add_segments(rows: np.ndarray, products: np.ndarray, tokens: np.ndarray, cold: bool, tables: Tables) -> None:
     stats, lifts = tables.stats, tables.segment_lifts
     for token in tokens:
         for at in range(len(rows) if token else 0):
             favourite = int(stats[products[at], STAT_FAVOURITE])
             if favourite >= 0:
                 rows[at, SEGMENT_LIFT] += lifts[token, favourite]
+    for at in range(len(rows) if cold else 0):
+        rows[at, NEWCOMER_CHOICE] = stats[products[at], STAT_NEWCOMERS] + rows[at, SEGMENT_LIFT]
 
 
 @kernel

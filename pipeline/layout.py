@@ -17,6 +17,7 @@ PRODUCT_FEATURES = (
     "audience_activity",
     "place_in_histories",
 )
+STAT_NEWCOMERS = PRODUCT_FEATURES.index("newcomer_popularity")
 STAT_FACTORS = len(PRODUCT_FEATURES)
 STAT_RARITY = STAT_FACTORS + FACTORS  # NDMF's k(i)
 STAT_CLUSTER = STAT_RARITY + 1  # the k-means cluster of its categories, or -1; no input of the ranker
@@ -38,6 +39,7 @@ PAIR_FEATURES = (
     *(f"{link}_{decay}" for link in LINKS for decay in DECAYS),
     *(f"category_{decay}" for decay in DECAYS),
     "segment_lift",
+    "newcomer_choice",  # for a user without history: how often newcomers like them choose it
     "own_count",
     "own_recent",
     "own_older",
@@ -50,6 +52,7 @@ LIKE_LAST = PAIR_FEATURES.index("like_last")
 LINKED = PAIR_FEATURES.index(f"after_{DECAYS[0]}")
 CATEGORY = PAIR_FEATURES.index(f"category_{DECAYS[0]}")
 SEGMENT_LIFT = PAIR_FEATURES.index("segment_lift")
+NEWCOMER_CHOICE = PAIR_FEATURES.index("newcomer_choice")
 OWN = PAIR_FEATURES.index("own_count")
 PRODUCT = len(PAIR_FEATURES)
 CANDIDATE_COLUMNS = PRODUCT + STAT_RARITY + 1

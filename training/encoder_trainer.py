@@ -20,7 +20,7 @@ _ROUNDS_PER_CHECK = 2
 _MOST_ROUNDS = 2 * _ROUNDS
 _PATIENCE = 4  # rounds
 _LEAST_GAIN = 0.002
-_CONTINUATION = 0.6  # of the rounds that the first fit needed
+_CONTINUATION, _CHEAP_STEPS = 0.5, 1000  # of the rounds that the first fit needed; all of them up to so many steps
 _CONFIDENCES = (0.75, 0.55, 0.4, 0.3, 0.2)
 _SCALAR_RATE, _NETWORK_DECAY, _BETAS = 0.004, 0.05, (0.9, 0.99)
 
@@ -94,7 +94,9 @@ class EncoderTrainer:
             retriever.items.recount(torch.from_numpy(examples.counts * before.counts.sum() / examples.counts.sum()))
         changed = np.flatnonzero((examples.lengths > before.lengths) & (examples.lengths > 1))
         batches = self._batches(examples, np.concatenate([np.flatnonzero(examples.lengths > 1), changed]))
-        for _ in range(max(2, round(_CONTINUATION * self._average.best_round / folds))):
+        needed = self._average.best_round
+        rounds = max(_CONTINUATION * needed, min(needed, _CHEAP_STEPS / self._round_steps))
+        for _ in range(max(2, round(rounds / folds))):
             self._round(batches)
 
     def _batches(self, examples: Examples, users: np.ndarray) -> Batches:

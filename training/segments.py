@@ -3,23 +3,19 @@
 import numpy as np
 
 from polyrec.training.events import Events, spans
-from polyrec.training.splits import NEWCOMER_EVENTS, Fold, Split
+from polyrec.training.splits import Fold, Split
 
 FAVOURITES = 1000
-_PRIOR_CHOICES = 8.0  # expected ones, which pull the lift of a small segment or a rarer product towards none
+_PRIOR_CHOICES = 20.0  # expected ones, which pull the lift of a small segment or a rarer product towards none
 
 
 def segment_lifts(
     events: Events, tokens: np.ndarray, token_count: int, split: Split, fold: Fold, favourites: np.ndarray
 ) -> np.ndarray:
-    """[tokens, favourites], from recent events where time matters, and else from users' first ones."""
-    starts = events.starts[:-1]
-    if split.kind == "time":
-        at = spans(starts, fold.ends)
-        weights = 0.5 ** ((fold.cutoff - events.times[at].astype(np.float64)) / split.horizon)
-    else:
-        at = spans(starts, np.minimum(fold.ends, starts + 2 * NEWCOMER_EVENTS))
-        weights = np.ones(len(at))
+    """[tokens, favourites]. Where time matters, recent events count more."""
+    at = spans(events.starts[:-1], fold.ends)
+    ages = (fold.cutoff - events.times[at].astype(np.float64)) / split.horizon
+    weights = 0.5**ages if split.kind == "time" else None
     columns = np.full(max(events.products.max(), favourites.max()) + 1, len(favourites))  # the last is for all others
     columns[favourites], width = np.arange(len(favourites)), len(favourites) + 1
     counts = np.zeros((token_count, width))

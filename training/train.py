@@ -50,7 +50,7 @@ def train(home: Home, settings: Settings, torchrun: str | None = None) -> dict[s
             manifest.effort = choose_effort(candidate, corpus.questions, corpus.split.tuning)
             findings = _evaluate(candidate, corpus, registry)
 
-        report = (
+        report: dict[str, Any] = (
             _facts(manifest, corpus)
             | findings
             | {"index": index, "effort": manifest.effort, "seconds": progress.seconds}

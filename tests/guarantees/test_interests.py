@@ -121,7 +121,7 @@ def test_explain_follows_an_item_through_the_later_stages(shop):
     entered = shop.ask("/explain", item_id=order[0], **yoga, **USER)
     assert [stage["stage"] for stage in entered["stages"]] == ["catalogue", "eligibility", "candidates", "rank", "list"]
     assert entered["position"] is not None
-    assert last_verdict(shop, order[-1], **yoga).startswith("rank: Its score")
+    assert last_verdict(shop, order[12], **yoga).startswith("rank: Its score")
     assert "max_per" in last_verdict(shop, order[4], max_per={"category": 1}, **yoga)
     assert "earlier page" in last_verdict(shop, order[0], cursor=shop.ask(**yoga, **USER)["next_cursor"], **yoga)
     far = shop.ids(n=500, **USER)[-1]

@@ -56,11 +56,15 @@ def live_report(home):
     return json.loads((live_folder(home) / "report.json").read_text())
 
 
-def ask(home, bodies, n=10):
-    """The item ids of a list at lambda 0 for each request body."""
+def ask_scores(home, bodies, n=10):
+    """For each request body, the scores of a list at lambda 0, by item id."""
     queries = [Query(n, 0.0, ListOptions(**body)) for body in bodies]
     lists = Recommender(live_folder(home)).recommend(queries, [UserState()] * len(queries))
-    return [[entry["item_id"] for entry in json.loads(ranked.items_json)] for ranked in lists]
+    return [{entry["item_id"]: entry["score"] for entry in json.loads(ranked.items_json)} for ranked in lists]
+
+
+def ask(home, bodies, n=10):
+    return list(map(list, ask_scores(home, bodies, n)))
 
 
 def seeded(seed=0):

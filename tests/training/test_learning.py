@@ -8,6 +8,7 @@ from tests.support.shops import (
     GROUPS,
     START,
     ask,
+    ask_scores,
     group_of,
     item,
     live_report,
@@ -18,18 +19,24 @@ from tests.support.shops import (
 )
 
 
+def uneven_history(rng, groups):
+    """The first taste has most of the events, and each group has its favourites."""
+    chances = 1 / np.arange(1, GROUP_SIZE + 1)
+    places = (rng.choice(GROUP_SIZE, count, replace=False, p=chances / chances.sum()) for count in (9, 4, 3, 2))
+    return rng.permutation([item(group, place) for group, own in zip(groups, places, strict=True) for place in own])
+
+
 def test_four_interests_cover_planted_tastes_and_one_covers_fewer(tmp_path):
     rng = seeded()
-    events = tasteful_events(rng, range(800), tastes=4)
-    tastes = [rng.permutation(GROUPS)[:4] for _ in range(100)]
-    bodies = [{"history": tasteful_history(rng, groups, each=4)} for groups in tastes]
+    tastes = [rng.permutation(100)[:4] for _ in range(2100)]
+    histories = [uneven_history(rng, groups).tolist() for groups in tastes]
+    events = [{"user_id": user, "item_id": item_id} for user in range(100, 2100) for item_id in histories[user]]
     covered = {}
     for interests in (1, 4):
         train(tmp_path / f"k{interests}", "--interests", interests, "--no-ranker", events=events)
-        lists = ask(tmp_path / f"k{interests}", bodies, n=40)
-        covered[interests] = np.mean(
-            [np.isin(g, list(map(group_of, ids))).mean() for g, ids in zip(tastes, lists, strict=True)]
-        )
+        lists = ask(tmp_path / f"k{interests}", [{"history": history} for history in histories[:100]], n=20)
+        found = (list(map(group_of, item_ids)) for item_ids in lists)
+        covered[interests] = np.mean(list(map(np.isin, tastes, found)))
     assert covered[4] > 0.9 and covered[4] > covered[1] + 0.05, covered
     assert live_report(tmp_path / "k4")["interests"]["mean_cosine"] < 0.5
 
@@ -79,16 +86,19 @@ def test_a_shop_with_repeats_lists_seen_items_and_follows_context(tmp_path):
             }
             events += [
                 visit | {"item_id": item_id}
-                for item_id in (rng.choice(staples), item(19, int(app)) if app else rng.choice(staples))
+                for item_id in (rng.choice(staples), item(19, 1) if app else rng.choice(staples))
             ]
     train(tmp_path / "home", "--context-columns", "device", events=events)
-    report, history = live_report(tmp_path / "home"), [item(3, place) for place in (4, 5, 6)] * 4
+    report, history = live_report(tmp_path / "home"), [*(item(3, place) for place in (4, 5, 6)), item(19, 1)] * 4
     assert (report["split"], report["repeats"]) == ("time", {"purchase": True})
 
     bodies = [
         {"history": history} | extra
         for extra in ({"context": {"device": "web"}}, {"context": {"device": "app"}}, {"include_seen": False})
     ]
-    web, app, unseen = ask(tmp_path / "home", bodies)
-    assert set(web[:3]) == set(history) and not set(unseen) & set(history)
-    assert app.index(item(19, 1)) < [*web, item(19, 1)].index(item(19, 1))
+    web, app, unseen = ask_scores(tmp_path / "home", bodies)
+    assert set(list(web)[:4]) == set(history) and not set(unseen) & set(history)
+    in_app, on_web = (
+        scores[item(19, 1)] - np.mean([scores[staple] for staple in history[:3]]) for scores in (app, web)
+    )
+    assert in_app > on_web + 0.5

@@ -31,7 +31,7 @@ _PRIOR = {
     "around_0.98": 3.0,
     "popularity": 0.1,
     "own_older": 1.0,
-    "segment_lift": 0.3,
+    "newcomer_choice": 0.5,
 }
 
 
