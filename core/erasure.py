@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from polyrec.core.errors import StoreUnavailableError
-from polyrec.core.home import SKIPPED_ROWS, Home
+from polyrec.core.home import SKIPPED_ROWS, TRAINING_LOCK, Home, HomeBusyError
 from polyrec.core.impressions import erase_users
 from polyrec.core.log.manifest import LOG_LOCK, Manifest, read_manifest, sweep
 from polyrec.core.log.reading import attach, connect
@@ -37,6 +39,7 @@ def erase_user(home: Home, store: Store, user_id: str) -> None:
             bury(connection, home.log_dir, user_ids, _erased_until_ms(connection))
             erase_users(home, user_ids)
             (home.path / SKIPPED_ROWS).unlink(missing_ok=True)
+            _remove_abandoned_work(home)
             store.backend.scrub(keys)
             # The log comes last: until then, a second attempt can still find the visitors in it.
             commit_with(home, store, purged(connection, home.log_dir, manifest))
@@ -77,6 +80,13 @@ def purged(connection: DuckDBPyConnection, log_dir: Path, manifest: Manifest) ->
             rewritten = write_segments(connection, log_dir, kept, "kind, timestamp_ms // 86400000, position")
             manifest = manifest.changed(rewritten, removed=[segment])
     return manifest
+
+
+def _remove_abandoned_work(home: Home) -> None:
+    """A killed training run leaves every user's history behind. One that is running removes its own when it ends."""
+    if home.work_dir.exists():
+        with suppress(HomeBusyError, FileNotFoundError), home.lock(TRAINING_LOCK, wait=False):
+            shutil.rmtree(home.work_dir)
 
 
 def _erased_until_ms(connection: DuckDBPyConnection) -> int:

@@ -65,6 +65,11 @@ class Home:
         return self.path / "models"
 
     @property
+    def work_dir(self) -> Path:
+        """Of the run that holds TRAINING_LOCK."""
+        return self.models_dir / ".work"
+
+    @property
     def impressions_dir(self) -> Path:
         return self.path / "impressions"
 

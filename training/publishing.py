@@ -21,7 +21,7 @@ _SMOKE_TESTS = 20
 @contextmanager
 def work_folder(home: Home) -> Iterator[Path]:
     """An empty folder in the home, for the one run at a time that may make a version."""
-    folder = home.models_dir / ".work"
+    folder = home.work_dir
     with home.lock(TRAINING_LOCK, wait=False):
         shutil.rmtree(folder, ignore_errors=True)  # left by a run that was killed
         folder.mkdir(parents=True)

@@ -2,7 +2,7 @@ import pyarrow.parquet
 
 from polyrec.core.backup import back_up, restore
 from polyrec.core.erasure import erase_user
-from polyrec.core.home import SKIPPED_ROWS
+from polyrec.core.home import SKIPPED_ROWS, TRAINING_LOCK
 from polyrec.core.records import UserState
 from tests.support.state import event, now_ms, row
 
@@ -79,6 +79,16 @@ def test_a_shared_browser_keeps_the_other_accounts_events(local):
     erase_user(local.home, local.store, ANN)
     assert local.logged() == [("bob", "a"), ("bob", "bob's")]
     assert not files_naming(local.home, ANN, COOKIE)
+
+
+def test_the_files_of_a_killed_training_run_go_and_those_of_a_running_one_stay(local):
+    local.home.work_dir.mkdir()
+    (histories := local.home.work_dir / "events.npz").touch()
+    with local.home.lock(TRAINING_LOCK):
+        erase_user(local.home, local.store, ANN)
+    assert histories.exists()
+    erase_user(local.home, local.store, ANN)
+    assert not histories.exists()
 
 
 def test_no_copy_is_left_in_the_pages_of_a_busy_sqlite_file(local):
