@@ -20,7 +20,7 @@ from polyrec.core.settings import Settings
 from polyrec.core.spreadsheet import as_text_cell
 from polyrec.core.store.store import Store, open_store
 from polyrec.core.syncing import sync
-from polyrec.core.trends import read_trends
+from polyrec.core.trends import read_trends, write_trends
 from polyrec.pipeline.catalogue.fields import shown
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.recommender import Recommender
@@ -66,6 +66,7 @@ def write_lists(home: Home, settings: Settings, query: Query, user_ids: Sequence
     with open_store(home, settings) as store, replacing(out) as temporary:
         sync(home, store)
         recommender.apply_changes(store.items_since(recommender.catalogue.revision))
+        write_trends(home)  # only a running server keeps them current
         recommender.set_trends(read_trends(home))
         if user_ids is None:
             with open_log(home) as log:

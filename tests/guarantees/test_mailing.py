@@ -4,9 +4,13 @@ import csv
 import json
 from itertools import groupby
 
+import numpy as np
 import pyarrow.parquet
 import pytest
 
+from polyrec.core.home import Home
+from polyrec.core.records import key_of
+from polyrec.core.trends import trends_path
 from tests.guarantees.shop import COFFEE, ids_of
 from tests.support.redis import wait_until
 from tests.support.server import polyrec
@@ -32,6 +36,13 @@ def test_parquet_holds_every_user_with_the_lists_of_http(shop, tmp_path):
         return [ids_of(lists[user_id]) for user_id in some] == [ids_of(reply["items"]) for reply in served]
 
     wait_until(same_lists)  # the latest events may still be on their way into the trends
+
+
+def test_trends_that_a_stopped_server_left_do_not_count(home_copy, tmp_path):
+    old_fad, out = np.array([(key_of("p0600"), 1e6)], [("item", "<u8"), ("count", "<f4")]), tmp_path / "lists.parquet"
+    np.save(trends_path(Home.open(home_copy)), old_fad)
+    polyrec("recommend", "--home", home_copy, "--out", out, "--user", "newcomer", "--n", 1)
+    assert ids_of(pyarrow.parquet.read_table(out).to_pylist()) != ["p0600"]
 
 
 def test_csv_keeps_text_as_text_in_a_spreadsheet(shop, tmp_path):
