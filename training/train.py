@@ -28,6 +28,11 @@ from polyrec.training.publishing import publish, work_folder
 from polyrec.training.report import read_report, save_report
 from polyrec.training.workspace import EncoderShape, Workspace
 
+_NOTHING_LISTED = (
+    "No held-out event names an item that is listed now. "
+    "Check that the catalogue has the events' item ids, and that its items are available."
+)
+
 
 def train(home: Home, settings: Settings, torchrun: str | None = None) -> dict[str, Any]:
     """Adds a model version, promotes it if it passes the gate, and returns its report."""
@@ -123,7 +128,8 @@ def _evaluate(candidate: Recommender, corpus: Corpus, registry: Registry) -> dic
         unread = corpus.events.positions > live.model.manifest.log_mark
         recent = Evaluation(candidate, corpus.questions, corpus.split.test, unread)
         verdict = judge(overall, recent, live, read_report(live.model.folder))
-    extras = {"interests": overall.interests(), "notes": better_baselines(overall), "gate": verdict._asdict()}
+    notes = better_baselines(overall) if len(overall.cases.users) else [_NOTHING_LISTED]
+    extras = {"interests": overall.interests(), "notes": notes, "gate": verdict._asdict()}
     return overall.accuracy() | overall.trade_off() | extras
 
 

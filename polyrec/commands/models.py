@@ -4,6 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from polyrec.commands.options import Commands, add_command
+from polyrec.core.errors import PolyrecError
 
 if TYPE_CHECKING:
     from polyrec.core.registry import Registry
@@ -19,6 +20,8 @@ def run(args: argparse.Namespace) -> None:
     from polyrec.core.home import Home
     from polyrec.core.registry import Registry
 
+    if bool(args.version) != (args.action == "promote"):
+        raise PolyrecError("Name a version with promote, and only there: `polyrec models promote VERSION`.")
     registry = Registry(Home.open(args.home))
     if args.action == "list":
         print(_listing(registry))

@@ -126,6 +126,8 @@ def test_every_repeats_until_it_is_stopped(home):
         (["evaluate"], "polyrec train --events"),
         (["train", "--encoder", "bert"], "comirec-sa"),
         (["train", "--every", "soon"], "such as 30m"),
+        (["models", "rollback", "000001"], "promote VERSION"),
+        (["models", "promote"], "promote VERSION"),
     ],
 )
 def test_mistakes_get_a_remedy(tmp_path, words, message):
@@ -145,6 +147,11 @@ def test_the_least_data_allowed_gives_full_lists(tmp_path):
         events=[{"user_id": user, "item_id": (user + step) % 12} for user in range(10) for step in range(5)],
     )
     assert [len(found) for found in ask(tmp_path / "home", [{"history": ["1", "2"]}, {}])] == [10, 10]
+
+
+def test_a_catalogue_that_lacks_the_events_items_is_pointed_out(tmp_path):
+    done = train(tmp_path / "home", *QUICK, events=EVENTS[:400], items=[{"item_id": "other"}])
+    assert "Check that the catalogue has the events' item ids" in done.stdout
 
 
 def test_the_demo_refuses_a_home_with_real_data(home):
