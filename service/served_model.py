@@ -33,8 +33,7 @@ class ServedModel:
                 pass
 
     def is_listed(self, rows: int | slice) -> np.ndarray:
-        arrays, now = self.catalogue.arrays, int(time.time())
-        return (arrays.listed_from[rows] <= now) & (now < arrays.listed_until[rows])
+        return self.catalogue.is_listed(rows, int(time.time()))
 
     async def is_level_with(self, revision: int) -> bool:
         """Waits for the catalogue to reach this revision. Behind a very large import, only the first callers wait."""

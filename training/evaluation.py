@@ -29,8 +29,7 @@ class Evaluation:
 
     def __init__(self, recommender: Recommender, questions: Questions, cases: Cases, counts: np.ndarray | bool = True):
         self._recommender, self._questions = recommender, questions
-        arrays, now = questions.catalogue.arrays, time.time()
-        listed = (arrays.listed_from <= now) & (now < arrays.listed_until)
+        arrays, listed = questions.catalogue.arrays, questions.catalogue.is_listed(slice(None), int(time.time()))
         listable = np.bincount(arrays.product_of[listed], minlength=questions.catalogue.product_count) > 0
         targets = questions.targets(cases, listable[questions.events.products] & counts)
         self.cases, self._targets = cases.take(np.flatnonzero(list(map(len, targets)))), list(filter(None, targets))

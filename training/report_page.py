@@ -104,8 +104,8 @@ def _by_history(report: Json) -> str:
 def _cold_users(report: Json) -> str:
     cold = report["cold"]
     if not cold:
-        return _heading("Cold users", "Not measured. It takes user attributes: give polyrec train --users.")
-    lead = f"{cold['users']:,} users, given their attributes and no history. The bars show recall@50."
+        return _heading("Cold users", "Not measured: no newcomer in the test chose an item that is listed now.")
+    lead = f"{cold['users']:,} users, given their attributes, if any, and no history. The bars show recall@50."
     return _heading("Cold users", lead) + _comparison(cold["rows"])
 
 
@@ -116,7 +116,7 @@ def _interests(report: Json) -> str:
     return _heading(
         "Interests",
         f"{interests['count']} per user, with a mean cosine of {_number(interests['mean_cosine'])} between them "
-        "(1 means identical). The bars show how often each one is the nearest to the item that came next.",
+        "(1 means identical). The bars show the share of the listed items that each one is nearest to.",
     ) + bar_plot("Each interest's share of the wins", bars)
 
 

@@ -15,9 +15,9 @@ from polyrec.core.home import Home, newer_format
 from polyrec.core.store.backend import FORMAT, PARTITIONS, Change, Entry, NotBuiltError, partition_of
 
 _WAIT_SECONDS = 5
+_READ_AHEAD_MEGABYTES = 1024
 
 # Users are spread over many tables so that an erasure has only a small one to rewrite.
-_READ_AHEAD_MEGABYTES = 1024
 _USERS = [f"users_{partition}" for partition in range(PARTITIONS)]
 _SCHEMA = [
     "CREATE TABLE state (ready INTEGER, revision INTEGER, progress BLOB)",

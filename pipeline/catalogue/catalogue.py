@@ -95,8 +95,8 @@ class Catalogue:
         """The keys of the items whose key begins with one of these 32-bit numbers."""
         return self._items.keys_starting(high_halves)
 
-    def is_listed(self, row: int, now: int) -> bool:
-        return bool(self.arrays.listed_from[row] <= now < self.arrays.listed_until[row])
+    def is_listed(self, rows: int | slice, now: int) -> np.ndarray:
+        return (self.arrays.listed_from[rows] <= now) & (now < self.arrays.listed_until[rows])
 
     def item_id(self, row: int) -> str:
         return self.record(row)["item_id"]

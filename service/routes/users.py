@@ -48,8 +48,7 @@ async def delete_user(call: ThisCall, user_id: QueryId) -> ErasedReply:
 @router.post("/users/merge")
 async def merge_users(call: ThisCall, body: MergeBody) -> MergedReply:
     """At login: moves a visitor's history and attributes to the user."""
-    if body.source != body.target:
-        await call.worker.writes.run(call.worker.store.merge_users, body.source, body.target)
+    await call.worker.writes.run(call.worker.store.merge_users, body.source, body.target)
     return MergedReply(merged=body.source, into=body.target)
 
 

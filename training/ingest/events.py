@@ -4,6 +4,7 @@ import time
 
 from polyrec.core.errors import PolyrecError
 from polyrec.core.events import IDENTITY_SQL, OWNER_SQL
+from polyrec.core.schema.writes import MAX_SECONDS_AHEAD
 from polyrec.core.settings import DISLIKE
 from polyrec.training.ingest.attributes import number_column, typed_attributes
 from polyrec.training.ingest.cells import id_column, id_problems
@@ -15,7 +16,6 @@ from polyrec.training.ingest.sql import fetch_row, json_object, literal, without
 from polyrec.training.ingest.times import time_column, unreadable_time
 
 IDS = ("user_id", "item_id", "session_id", "order_id", "event_id")
-FUTURE_SECONDS = 86_400
 MAX_TYPE_LENGTH = 200
 MAX_SHARED_IDS = 0.2  # of the rows
 RATING_SCALES = (1, 5, 10, 100)
@@ -37,7 +37,7 @@ def judge_events(rows: Rows) -> None:
         **id_problems(rows, IDS),
         "unreadable time": unreadable_time(rows, "timestamp", "timestamp_value"),
         "time before 1970": "timestamp_value < 0",
-        "time more than a day ahead": f"timestamp_value > {int(time.time() + FUTURE_SECONDS) * 1000}",
+        "time more than a day ahead": f"timestamp_value > {int(time.time() + MAX_SECONDS_AHEAD) * 1000}",
         f"type longer than {MAX_TYPE_LENGTH} characters": f"length(type_value) > {MAX_TYPE_LENGTH}",
     }
     judge_rows(rows, values, problems)

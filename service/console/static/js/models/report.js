@@ -124,7 +124,7 @@ function historyCard(groups) {
 function coldCard(cold) {
   const title = "Cold start";
   if (!cold)
-    return card({ title }, empty("Not measured", "It takes user attributes: give polyrec train a table of users."));
+    return card({ title }, empty("Not measured", "No newcomer in the test chose an item that is listed now."));
   const lead = `${count(cold.users)} users, given their attributes and no history.`;
   return card({ title, lead }, metricsTable(title, cold.rows));
 }
