@@ -9,9 +9,10 @@ from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.vocabulary import Vocabularies, Vocabulary
 from polyrec.training.cases import Questions
 from polyrec.training.content import Content
+from polyrec.training.events import Events
 from polyrec.training.loading import load_events
 from polyrec.training.repeats import Repeats
-from polyrec.training.splits import split_events
+from polyrec.training.splits import split_events, without_late_pauses
 from polyrec.training.workspace import Plan, Workspace
 
 _VOCABULARY_SAMPLE = 50_000
@@ -21,7 +22,8 @@ class Corpus:
     def __init__(self, home: Home, catalogue: Catalogue, settings: Settings) -> None:
         rng = np.random.default_rng(settings.seed)
         self.catalogue = catalogue
-        self.events, self.people = events, people = load_events(home, catalogue, settings.event_weights)
+        events, people = load_events(home, catalogue, settings.event_weights)
+        self.events = events = without_late_pauses(events)
         repeats = Repeats(events, catalogue.product_count)
         self.event_types, self.is_return = repeats.event_types(settings.event_weights), repeats.is_return
         self.gains = repeats.gains(self.event_types)
@@ -36,7 +38,7 @@ class Corpus:
 
         self.vocabularies = Vocabularies(
             attributes=vocabulary(people.attributes, np.flatnonzero([bool(text) for text in people.attributes])),
-            context=vocabulary(people.contexts, events.contexts[events.contexts > 0]),
+            context=vocabulary(people.contexts, _context_per_person(events, rng)),
         )
         tokens_of = self.vocabularies.attributes.tokens
         self.attributes = np.array([tokens_of(orjson.loads(text or b"{}")) for text in people.attributes])
@@ -65,3 +67,9 @@ class Corpus:
             fold_ends=np.array([fold.ends for fold in split.folds if fold.refits]),
             validation=np.array(split.validation),
         )
+
+
+def _context_per_person(events: Events, rng: np.random.Generator) -> np.ndarray:
+    """One each, so that no value enters a model on one person's account."""
+    at = rng.permutation(np.flatnonzero(events.contexts[: len(events.users)]))
+    return events.contexts[at[np.unique(events.users[at], return_index=True)[1]]]

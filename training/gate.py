@@ -35,7 +35,9 @@ def better_baselines(overall: Evaluation) -> list[str]:
     ]
 
 
-def judge(overall: Evaluation, recent: Evaluation, live: Recommender, live_report: dict[str, Any]) -> Verdict:
+def judge(
+    overall: Evaluation, recent: Evaluation, live: Recommender, live_report: dict[str, Any], split: str
+) -> Verdict:
     """`recent` asks only about events that the live model never read."""
     lead, reason = Estimate(0, 0), "There are too few new events to compare it with the live model."
     if len(recent.warm) >= LEAST_CASES:
@@ -48,7 +50,8 @@ def judge(overall: Evaluation, recent: Evaluation, live: Recommender, live_repor
             return Verdict(False, reason)
 
     recalls = {row["name"]: row["metrics"][RECALL]["value"] for row in live_report["rows"]}
-    lead_before = recalls.get(MODEL, 0) - recalls.get(POPULAR, 0)
+    # Leads under different kinds of split do not compare.
+    lead_before = recalls.get(MODEL, 0) - recalls.get(POPULAR, 0) if live_report["split"] == split else 0
     for evaluation, events in ((overall, "held-out events"), (recent, "the new events")):
         if len(evaluation.warm) >= LEAST_CASES and lead_before > 0:
             lead_now = evaluation.scores[MODEL].lead_over(evaluation.scores[POPULAR], evaluation.warm)

@@ -1,5 +1,6 @@
 """Splits events into folds. Each shows a model more than the last, and asks it about events that it has not seen."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -74,6 +75,19 @@ def split_events(events: Events, repeats: bool, rng: np.random.Generator) -> Spl
     if horizon and (repeats or _drifts(events)) and (split := _by_time(events, horizon, everything, rng)):
         return split
     return _by_user(events, usable, horizon or 7 * DAY, everything, rng)
+
+
+def without_late_pauses(events: Events) -> Events:
+    """Moves the newest events back to close any long silence before them, so that they do not age an old export."""
+    known = events.times[events.times > 0]
+    if not len(known):
+        return events
+    edges = np.quantile(known, np.arange(1, 0, -_WINDOW_SHARE), method="lower").astype(np.int64)
+    moments = np.unique(known[known >= edges[2]]).astype(np.int64)
+    pauses, usual_window = np.diff(moments, prepend=moments[0]), np.median(-np.diff(edges))
+    silences = np.cumsum(np.where(pauses > max(usual_window, 2 * DAY), pauses - min(usual_window, DAY), 0))
+    shifts = np.append(0, silences)[np.searchsorted(moments, events.times, side="right")]
+    return replace(events, times=(events.times - shifts).astype(np.uint32))
 
 
 def ends_where(events: Events, before: np.ndarray) -> np.ndarray:

@@ -127,7 +127,7 @@ def _evaluate(candidate: Recommender, corpus: Corpus, registry: Registry) -> dic
     else:
         unread = corpus.events.positions > live.model.manifest.log_mark
         recent = Evaluation(candidate, corpus.questions, corpus.split.test, unread)
-        verdict = judge(overall, recent, live, read_report(live.model.folder))
+        verdict = judge(overall, recent, live, read_report(live.model.folder), corpus.split.kind)
     notes = better_baselines(overall) if len(overall.cases.users) else [_NOTHING_LISTED]
     extras = {"interests": overall.interests(), "notes": notes, "gate": verdict._asdict()}
     return overall.accuracy() | overall.trade_off() | extras

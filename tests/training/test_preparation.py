@@ -11,7 +11,7 @@ from polyrec.training.events import Events, spans
 from polyrec.training.links import find_links
 from polyrec.training.metrics import DIVERSITY, NDCG, RECALL, Scores
 from polyrec.training.repeats import Repeats
-from polyrec.training.splits import DAY, split_events
+from polyrec.training.splits import DAY, split_events, without_late_pauses
 from polyrec.training.statistics import product_statistics
 
 TYPES, WEIGHTS = ["", "view", "purchase"], {"view": 1.0, "purchase": 4.0}
@@ -69,6 +69,19 @@ def test_no_target_reaches_its_folds_features(drifting, repeats, kind):
             for version in (events, replace(events, products=products))
         ]
         assert all(map(np.array_equal, *features))
+
+
+def test_a_live_event_does_not_age_an_old_export():
+    events = random_events()
+    assert np.array_equal(without_late_pauses(events).times, events.times)
+    times = events.times.copy()
+    times[-1] += 400 * DAY
+    before, after = (
+        split_events(version, True, np.random.default_rng(0))
+        for version in (events, without_late_pauses(replace(events, times=times)))
+    )
+    assert (after.kind, after.horizon) == ("time", before.horizon)
+    assert after.folds[-1].cutoff == before.folds[-1].cutoff + DAY
 
 
 def test_links_know_their_direction():
