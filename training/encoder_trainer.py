@@ -46,7 +46,7 @@ class EncoderTrainer:
     def __init__(self, retriever: Retriever, seed: int) -> None:
         self._retriever, self._recipe = retriever, retriever.encoder.recipe
         self._average, self._optimisers = Averaged(retriever, _AVERAGE_MEMORY), _optimisers(retriever)
-        self._round_steps = math.ceil(self._recipe.steps / _ROUNDS)
+        self._round_steps = math.ceil(retriever.encoder.planned_steps / _ROUNDS)
         # All processes cut the same batches and take a part of each, with their own dropout.
         self._rng = np.random.default_rng(seed)
         torch.manual_seed(seed + RANK)

@@ -31,6 +31,10 @@ class Encoder(nn.Module):
         # How far the directions are trusted against the items' biases. Validation sets it after training.
         self.confidence = 1.0
 
+    @property
+    def planned_steps(self) -> int:
+        return self.recipe.steps
+
     def forward(self, behaviour: Tensor, signals: Tensor, owners: Tensor, places: slice) -> Encoded:
         """behaviour: [windows, window, WIDTH], newest last. A place sees only the events that have its owner."""
         raise NotImplementedError

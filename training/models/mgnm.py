@@ -11,6 +11,7 @@ CONVOLUTIONS = 2
 ROUTING_PASSES = 3
 GRAPH_SPARSITY = 1e-5
 _LSTM_WIDTH = 16
+_STEP_BUDGET = 200_000
 _RELU_SHIFT = 0.05  # unshifted, ReLU would keep interests in one orthant, while item vectors fill the sphere
 
 
@@ -27,6 +28,11 @@ class Mgnm(Encoder):
         self.from_lstm = nn.Linear(2 * _LSTM_WIDTH, WIDTH)
         self.projections = nn.Parameter(_near_identity(*levels))
         self.first_logits = nn.Buffer(nn.init.trunc_normal_(torch.empty(*levels, 1, recipe.window)))
+
+    @property
+    def planned_steps(self) -> int:
+        """A step costs several times that of any other encoder, and more the longer the window."""
+        return min(self.recipe.steps, _STEP_BUDGET // self.recipe.window**2)
 
     def forward(self, behaviour: Tensor, signals: Tensor, owners: Tensor, places: slice) -> Encoded:
         own = own_events(owners)
