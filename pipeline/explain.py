@@ -33,13 +33,12 @@ def describe_interests(
     reasons, shown_as, interests = Reasons(recommender.model, outcome, 0), outcome.interests.shown_as[0], []
     for number in np.unique(shown_as).tolist():
         sources, top = reasons.source_items(number), reasons.top_items(number)
-        if len(top) or len(sources):
+        share = float((reasons.interest_of(outcome.chosen[0]) == number).sum()) / max(len(outcome.chosen[0]), 1)
+        if share or len(sources):
             interest = Interest(
                 interest=number,
                 label=reasons.labels[number],
-                share=round(
-                    float((reasons.interest_of(outcome.chosen[0]) == number).sum()) / max(len(outcome.chosen[0]), 1), 3
-                ),
+                share=round(share, 3),
                 merged=np.flatnonzero(shown_as == number)[1:].tolist(),
                 source_items=reasons.brief(sources[:EXAMPLES], "category", "image_url"),
                 top_items=reasons.brief(top[:EXAMPLES], "category", "image_url"),

@@ -16,6 +16,7 @@ from polyrec.pipeline.sources import LONGEST_WALK, SCAN_CHUNK, neighbours, other
 from polyrec.pipeline.users import Users
 
 NO_PRODUCTS = np.zeros(0, np.int32)
+_SPARE_CANDIDATES = 130  # at an effort of 1
 _MOST_OWN = 100
 _DEPTH_STEP = 16  # requests of about one depth share a search
 _DEEPER = 6  # times as deep and as wide, for a user whose first search fell short
@@ -25,7 +26,7 @@ _PENALTY_AT_FULL_EFFORT = 20  # lambda times n
 
 def shortlist_size(n: int, diversity: float, effort: float) -> int:
     """How many candidates the interests supply for a list of n. A larger lambda needs more to choose from."""
-    return n + int((min(2 * n, 100) + 30) * max(effort, min(1, diversity * n / _PENALTY_AT_FULL_EFFORT)))
+    return n + int(_SPARE_CANDIDATES * max(effort, min(1, diversity * n / _PENALTY_AT_FULL_EFFORT)))
 
 
 class Retriever:
@@ -95,7 +96,7 @@ def _gather(
     """The fields of Candidates, and the users whom `hits` left short of a list. `reserve` is scanned for them."""
     room = hits.shape[1] + SCAN_CHUNK
     for shortlist in shortlists:
-        room += 5 * shortlist + _MOST_OWN + len(guests) + 50
+        room += 6 * shortlist + _MOST_OWN + _SPARE_CANDIDATES + len(guests) + 50
     starts, taken, end = np.zeros(len(sizes) + 1, np.int64), scratch.taken, 0
     lacking, lacking_count = np.empty(len(sizes), np.int64), 0
     products, items, nearest = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int32)
@@ -121,7 +122,9 @@ def _gather(
             end = scan(reserve, shortlist, pool, start, end, shelf, taste, taken)
         if len(vectors):
             extras = max(1, (shortlist - n) // 3)
-            favourites = 3 * extras if follows_time or not len(history) else 1 + extras // 2
+            favourites = 3 * extras if follows_time else 1 + extras // 2
+            if not len(history):  # attributes say little, so the popular items could fill the list
+                favourites = n + _SPARE_CANDIDATES
             end = take(history[::-1].copy(), np.int64(_MOST_OWN), pool, end, shelf, taste, taken)
             end = take(neighbours(history, extras, tables, scratch), extras, pool, end, shelf, taste, taken)
             end = take(popular.leaders[:LONGEST_WALK], favourites, pool, end, shelf, taste, taken)
