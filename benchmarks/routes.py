@@ -145,7 +145,7 @@ class Caller:
         while len(calls) < MOST_CALLS and time.monotonic() < deadline:
             calls.append(self.call(*request()))
         figures = {"median_ms": round(1000 * median(seconds for seconds, _ in calls), 3)}
-        if b'"strategy"' in calls[0][1][:300] and b'"items"' in calls[0][1]:
+        if calls[0][1].startswith(b'{"request_id"'):
             figures["shortest"] = min(len(json.loads(content).get("items", ())) for _, content in calls)
         return figures
 

@@ -15,7 +15,7 @@ from polyrec.pipeline.users import Users
 from polyrec.pipeline.window import SIGNALS, event_signals
 
 SAME_INTEREST = 0.85  # the cosine above which two interests are shown and steered as one
-_SUBJECT_MARGIN = 3.0  # in log-odds
+_SUBJECT_MARGIN = 0.2  # in cosine
 _STEERING_GAIN = 2.0  # log-odds per unit of log weight
 
 
@@ -112,14 +112,18 @@ def _near_duplicates(vectors: np.ndarray, behaviour: np.ndarray, present: np.nda
 
 @kernel
 def _subjects(interests: np.ndarray, past: np.ndarray) -> np.ndarray:
-    """For each interest, the sum of the directions of the past items that it likes about as well as any."""
-    subjects, logits = np.zeros((len(interests), WIDTH), np.float32), np.empty(len(past), np.float32)
+    """For each interest, the sum of the directions of the past items that are about as near to it as any."""
+    subjects, nearness = np.zeros((len(interests), WIDTH), np.float32), np.empty(len(past), np.float32)
+    directions = interests.copy()
+    directions[:, WIDTH - 1] = 0
     for interest in range(len(interests)):
         for step in range(len(past)):
-            logits[step] = inner(interests, interest, past, step)
-        bar = logits.max() - np.float32(_SUBJECT_MARGIN)
+            nearness[step] = inner(directions, interest, past, step)
+        bar = nearness.max() - np.float32(
+            _SUBJECT_MARGIN * math.sqrt(inner(directions, interest, directions, interest))
+        )
         for step in range(len(past)):
-            weight = logits[step] - bar
+            weight = nearness[step] - bar
             if weight > 0:
                 for column in range(WIDTH):
                     subjects[interest, column] += weight * past[step, column]
