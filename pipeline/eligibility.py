@@ -39,10 +39,10 @@ class Selection:
         passing = np.count_nonzero(self.allowed)
         self.narrow = self.filtered and passing <= SCAN_UP_TO
         self.rarity = len(self.allowed) / passing if passing else 1.0  # one item in this many passes
+        self.few_products = self.products() if self.narrow else np.zeros(0, np.int32)
 
-    @cached_property
     def products(self) -> np.ndarray:
-        """A product appears once for each of its allowed items."""
+        """A product appears once for each of its allowed items. Kept only if they are few: it may take megabytes."""
         product_of = self._catalogue.arrays.product_of[: self._catalogue.item_count]
         return product_of[np.flatnonzero(self.allowed)] if self.filtered else product_of
 
@@ -51,7 +51,7 @@ class Selection:
         if not self.filtered:
             return None
         allowed = np.zeros(self._catalogue.product_count, np.bool_)
-        allowed[self.products] = True
+        allowed[self.products()] = True
         return np.packbits(allowed, bitorder="little")
 
     def lists(self, items: np.ndarray, now: int) -> np.ndarray:

@@ -45,11 +45,11 @@ class Retriever:
             return Candidates(*arrays), lacking.tolist()
 
         hits = self._search(batch, interests)
-        candidates, lacking = gather(hits, selection.products if selection.narrow else NO_PRODUCTS)
+        candidates, lacking = gather(hits, selection.few_products)
         if lacking and hits.size:
             candidates, lacking = gather(hits := self._search(batch, interests, lacking), NO_PRODUCTS)
         if lacking:
-            candidates, _ = gather(hits, selection.products)
+            candidates, _ = gather(hits, selection.products())
         return candidates
 
     def _search(self, batch: Batch, interests: Interests, deeper: Collection[int] = ()) -> np.ndarray:

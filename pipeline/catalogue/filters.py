@@ -11,7 +11,7 @@ from polyrec.core.schema.values import as_number
 from polyrec.pipeline.catalogue.attributes import Attributes, ValueTest
 from polyrec.pipeline.catalogue.growing import with_room
 
-CACHED_FILTERS = 64  # at one byte per item each
+CACHED_FILTERS = 16  # at one byte per item each
 
 
 def _range(condition: Condition, now: int) -> tuple[float, float] | None:
