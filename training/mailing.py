@@ -27,7 +27,7 @@ from polyrec.pipeline.recommender import Recommender
 from polyrec.training.events import places_in_runs
 
 _PASS_USERS = 32  # more would not stay in the processor's cache
-_TABLE_USERS = 8192
+_TABLE_ROWS = 2_000_000  # the more, the less often a popular item's record is read
 _FLAGS = {"n": "--n", "lambda": "--lambda", "user_id": "--user"}
 _WRITERS = {".csv": pyarrow.csv.CSVWriter, ".parquet": pyarrow.parquet.ParquetWriter}
 # The owners that events without a user were given are nobody to write to.
@@ -71,10 +71,10 @@ def write_lists(home: Home, settings: Settings, query: Query, user_ids: Sequence
         if user_ids is None:
             with open_log(home) as log:
                 user_ids = log.execute(_KNOWN_USERS).fetchnumpy()["user_id"].tolist()
-        users = list(dict.fromkeys(user_ids))
+        users, at_once = list(dict.fromkeys(user_ids)), _TABLE_ROWS // query.n
         tables = (
-            _table(recommender, store, query, users[first : first + _TABLE_USERS], for_spreadsheets=kind == ".csv")
-            for first in range(0, max(len(users), 1), _TABLE_USERS)
+            _table(recommender, store, query, users[first : first + at_once], for_spreadsheets=kind == ".csv")
+            for first in range(0, max(len(users), 1), at_once)
         )
         first_table = next(tables)
         with _WRITERS[kind](str(temporary), first_table.schema) as writer:
