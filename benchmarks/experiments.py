@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from polyrec.core import user_tallies
+from polyrec.core.impressions import user_tallies
 from polyrec.core.schema.analytics import Experiment, ExperimentReport, Metric, Variant
 from polyrec.service.analytics.assignment import Split
 from polyrec.service.analytics.inference import moments_of

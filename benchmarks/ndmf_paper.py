@@ -17,10 +17,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from polyrec.pipeline.novelty import long_tail_lift, user_breadth
-from polyrec.training.diversity_factors import category_clusters, rarity
+from polyrec.pipeline.rank.novelty import long_tail_lift, user_breadth
+from polyrec.training.build.diversity_factors import category_clusters, rarity
+from polyrec.training.fitting.stage import HAS_BFLOAT16, Averaged
 from polyrec.training.models.ndmf import Ndmf, Side
-from polyrec.training.stage import HAS_BFLOAT16, Averaged
 
 FACTORS, LAYERS, NEGATIVES, BATCH, MOST_EPOCHS = 32, (32, 16), 4, 2048, 20
 NOVELTIES = (0.0, 0.1, 0.3, 1.0)

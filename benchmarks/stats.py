@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from polyrec.core.experiment_file import start_experiment
 from polyrec.core.home import Home
-from polyrec.core.impression_files import INCOMING, SCHEMA, Label, write_lists
+from polyrec.core.impressions.files import INCOMING, SCHEMA, Label, write_lists
 from polyrec.core.schema.analytics import NewExperiment, Variant
 from polyrec.core.settings import Settings
 from polyrec.service.analytics.assignment import arm_of

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from polyrec.core.schema.lists import Strategy
-from polyrec.pipeline.eligibility import Selection
-from polyrec.pipeline.interests import Interests
-from polyrec.pipeline.pool import Candidates
-from polyrec.pipeline.popular import Popular
+from polyrec.pipeline.candidates.eligibility import Selection
+from polyrec.pipeline.candidates.pool import Candidates
+from polyrec.pipeline.candidates.popular import Popular
 from polyrec.pipeline.query import Query
-from polyrec.pipeline.users import Users
+from polyrec.pipeline.users.history import Users
+from polyrec.pipeline.users.interests import Interests
 
 
 class Batch(NamedTuple):

@@ -9,9 +9,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from polyrec.core.bundle import WIDTH
+from polyrec.pipeline.kernel_cache import enable_cache
 
 # Reordered sums vectorise. Infinities keep their meaning, which full fastmath would not promise.
-kernel = njit(cache=True, fastmath={"reassoc", "contract", "arcp", "afn", "nsz"}, error_model="numpy")
+_OPTIONS = {"cache": enable_cache(), "fastmath": {"reassoc", "contract", "arcp", "afn", "nsz"}, "error_model": "numpy"}
+kernel = njit(**_OPTIONS)
+inlined = njit(**_OPTIONS, inline="always")
 
 
 _CACHE_LINE = 64

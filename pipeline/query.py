@@ -1,11 +1,14 @@
 """What goes into the pipeline and what comes out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from polyrec.core.schema.lists import DEFAULT_N, ListOptions, Strategy
+from polyrec.core.schema.rules import Rule
 
 Route = Literal["recommend", "similar", "trending", "rank"]
+Kind = Literal["alike", "together"]
 NO_OPTIONS = ListOptions()
 
 
@@ -16,6 +19,10 @@ class Query:
     options: ListOptions = field(default_factory=lambda: NO_OPTIONS)
     route: Route = "recommend"
     reveal_history: bool = False  # whether reasons may name stored past items
+    rules: tuple[Rule, ...] = ()  # the saved rules in force: the same tuple for as long as they stay the same
+    kind: Kind | None = None  # of /similar
+    bestsellers: bool = False  # popular items, whoever asks
+    left_out: bytes = b""  # the `item_keys` of other lists, whose products this one leaves out
 
 
 @dataclass(slots=True)
@@ -25,3 +32,4 @@ class Ranked:
     strategy: Strategy
     diversity: float
     next_cursor: str | None
+    warnings: Sequence[str] = ()  # what in the query had no effect

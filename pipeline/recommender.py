@@ -8,18 +8,14 @@ import numpy as np
 
 from polyrec.core.records import ItemChanges, Trends, UserState
 from polyrec.core.schema.lists import ListOptions, Pin, Strategy
-from polyrec.pipeline.aggregator import UNCONSTRAINED, aggregate
 from polyrec.pipeline.batch import Batch, Outcome
-from polyrec.pipeline.eligibility import Selection, Selections
-from polyrec.pipeline.interests import Encoder, Interests, no_interests
-from polyrec.pipeline.model import Model
-from polyrec.pipeline.pool import Candidates
-from polyrec.pipeline.popular import Popularity
-from polyrec.pipeline.query import Query, Ranked
-from polyrec.pipeline.ranking import Ranker
-from polyrec.pipeline.reply import reply_for
-from polyrec.pipeline.retrieval import NO_PRODUCTS, Retriever, shortlist_size
-from polyrec.pipeline.rules import (
+from polyrec.pipeline.bundle.model import Model
+from polyrec.pipeline.candidates.eligibility import Selection, Selections
+from polyrec.pipeline.candidates.pool import Candidates
+from polyrec.pipeline.candidates.popular import Popularity
+from polyrec.pipeline.candidates.retrieval import NO_PRODUCTS, Retriever, shortlist_size
+from polyrec.pipeline.diversify.aggregator import UNCONSTRAINED, aggregate
+from polyrec.pipeline.diversify.rules import (
     arrange_by_rules,
     favoured_by_boosts,
     has_rules,
@@ -27,7 +23,11 @@ from polyrec.pipeline.rules import (
     popular_under_caps,
     within_caps,
 )
-from polyrec.pipeline.users import UserReader, Users
+from polyrec.pipeline.output.reply import reply_for
+from polyrec.pipeline.query import Query, Ranked
+from polyrec.pipeline.rank.ranker import Ranker
+from polyrec.pipeline.users.history import UserReader, Users
+from polyrec.pipeline.users.interests import Encoder, Interests, no_interests
 
 STAGES = ("history", "interests", "candidates", "rank", "diversify")
 _SHORTLISTS_UNDER_CAPS = 4

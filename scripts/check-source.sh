@@ -7,7 +7,7 @@ project=$PWD
 tree=$(mktemp -d)
 trap 'rm -rf "$tree"' EXIT
 cp -R polyrec "$tree"
-cp -R core index pipeline service training "$tree/polyrec"
+cp -R core index ingest pipeline service training "$tree/polyrec"
 cd "$tree"
 PYTHONPATH=$tree lint-imports --config "$project/pyproject.toml" --no-cache
 mypy --config-file "$project/pyproject.toml" --cache-dir "$project/.mypy_cache" -p polyrec

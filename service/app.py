@@ -9,14 +9,14 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
-from polyrec.service.access import Role, allowed_origins, role_needed
 from polyrec.service.analytics.routes import build_router
 from polyrec.service.console.pages import add_pages
-from polyrec.service.direct import direct_routes
-from polyrec.service.errors import ErrorReply
-from polyrec.service.gateway import Gateway
+from polyrec.service.http.access import Role, allowed_origins, role_needed
+from polyrec.service.http.direct import direct_routes
+from polyrec.service.http.errors import ErrorReply
+from polyrec.service.http.gateway import Gateway
 from polyrec.service.routes import events, insight, items, lists, models, status, users
-from polyrec.service.worker import Worker
+from polyrec.service.runtime.worker import Worker
 
 ROUTERS = (lists.router, insight.router, events.router, items.router, users.router, models.router, status.router)
 FAILURES: dict[int | str, dict[str, Any]] = {

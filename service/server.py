@@ -21,8 +21,8 @@ from polyrec.core.home import Home
 from polyrec.core.registry import Registry
 from polyrec.core.settings import Settings
 from polyrec.core.store.sqlite import read_ahead
-from polyrec.service.access import configured_keys
-from polyrec.service.logs import LOGGING
+from polyrec.service.http.access import configured_keys
+from polyrec.service.runtime.logs import LOGGING
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ def _bind(settings: Settings) -> socket.socket:
 def _start_worker(home_path: Path, settings: Settings, metrics_folder: Path) -> ASGIApp:
     # Imported here, so that a supervisor of several workers loads no numerical library.
     from polyrec.service.app import create_app
-    from polyrec.service.worker import Worker
+    from polyrec.service.runtime.worker import Worker
 
     logging.captureWarnings(True)
     # The loop gives up the interpreter lock several times in a pass, and waits this long for it while a thread works.

@@ -4,7 +4,7 @@ import shutil
 import pytest
 from filelock import FileLock
 
-from polyrec.training.demo_shop import write_demo_shop
+from polyrec.commands.demo_shop import write_demo_shop
 from tests.support.server import polyrec
 
 

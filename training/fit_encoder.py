@@ -5,19 +5,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from polyrec.pipeline.graphs import COLD_TOWER, ENCODER
-from polyrec.training.encoder_trainer import EncoderTrainer
-from polyrec.training.events import Events
-from polyrec.training.examples import Examples
-from polyrec.training.export import export_encoder, export_tower
+from polyrec.pipeline.bundle.graphs import COLD_TOWER, ENCODER
+from polyrec.training.data.events import Events
+from polyrec.training.data.splits import Cases
+from polyrec.training.fitting.encoder_trainer import EncoderTrainer
+from polyrec.training.fitting.examples import Examples
+from polyrec.training.fitting.export import export_encoder, export_tower
+from polyrec.training.fitting.objective import Retriever
+from polyrec.training.fitting.stage import DEVICE, RANK, run_stage
+from polyrec.training.fitting.tower_trainer import LEAST_USERS, TowerTrainer
+from polyrec.training.fitting.validation import Validation
 from polyrec.training.models.encoders import ENCODERS
 from polyrec.training.models.items import ItemTable
 from polyrec.training.models.recipe import recipe_for
-from polyrec.training.objective import Retriever
-from polyrec.training.splits import Cases
-from polyrec.training.stage import DEVICE, RANK, run_stage
-from polyrec.training.tower_trainer import LEAST_USERS, TowerTrainer
-from polyrec.training.validation import Validation
 from polyrec.training.workspace import FITTED_COUNTS, FITTED_VECTORS, SAMPLE_INTERESTS, EncoderShape, Workspace
 
 _SAMPLE_USERS = 250

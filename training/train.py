@@ -9,23 +9,23 @@ import numpy as np
 from polyrec.core.bundle import Manifest, write_manifest
 from polyrec.core.errors import BundleError
 from polyrec.core.home import Home
+from polyrec.core.progress import Progress
 from polyrec.core.registry import Registry
 from polyrec.core.settings import Settings
 from polyrec.core.store.store import open_store
-from polyrec.core.syncing import sync
+from polyrec.core.syncing.sync import sync
+from polyrec.pipeline.bundle.graphs import RANKER
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.snapshot import write_snapshot
-from polyrec.pipeline.graphs import RANKER
 from polyrec.pipeline.recommender import Recommender
-from polyrec.training.assembly import assemble_folds
-from polyrec.training.corpus import Corpus
-from polyrec.training.effort import choose_effort
-from polyrec.training.evaluation import Evaluation
-from polyrec.training.gate import Verdict, better_baselines, judge
-from polyrec.training.lessons import lessons_from
-from polyrec.training.progress import Progress
-from polyrec.training.publishing import publish, work_folder
-from polyrec.training.report import read_report, save_report
+from polyrec.training.build.assembly import assemble_folds
+from polyrec.training.build.publishing import publish, work_folder
+from polyrec.training.build.ranker_examples import lessons_from
+from polyrec.training.data.corpus import Corpus
+from polyrec.training.evaluation.effort import choose_effort
+from polyrec.training.evaluation.gate import Verdict, better_baselines, judge
+from polyrec.training.evaluation.report import read_report, save_report
+from polyrec.training.evaluation.scoring import Evaluation
 from polyrec.training.workspace import EncoderShape, Workspace
 
 _NOTHING_LISTED = (
@@ -113,7 +113,7 @@ def _fit_ranker(workspace: Workspace, corpus: Corpus, settings: Settings) -> Non
     if lessons:
         arrays: dict[str, Any] = {name: np.array([lesson[name] for lesson in lessons]) for name in lessons[0]}
         np.savez(workspace.lessons, **arrays)
-        workspace.run_stage("fit_ranker")
+        workspace.run_stage("fitting.fit_ranker")
         workspace.ranker(final=False).rename(workspace.fold(tested) / RANKER)
         workspace.ranker(final=True).rename(workspace.fold(final) / RANKER)
 

@@ -11,7 +11,7 @@ from polyrec.core.log import open_log
 from polyrec.core.records import EVENT
 from polyrec.core.settings import load_settings
 from polyrec.core.store import Store, open_store
-from polyrec.core.syncing import sync
+from polyrec.core.syncing.sync import sync
 
 Sent = Sequence[dict[str, str]]
 

@@ -13,8 +13,8 @@ import httpx
 
 from benchmarks.faults import processes
 from benchmarks.routes import Shop
+from polyrec.commands.demo_shop import write_demo_shop
 from polyrec.core.home import Home
-from polyrec.training.demo_shop import write_demo_shop
 from tests.support.redis import RedisServer, running_redis, wait_until
 from tests.support.server import START_SECONDS, free_port, polyrec
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.faults.load import new_event
 from benchmarks.faults.rig import Rig, Service
-from polyrec.core import impression_files
 from polyrec.core.home import Home
+from polyrec.core.impressions import files as impression_files
 from polyrec.core.log import open_log
 from tests.support.redis import wait_until
 

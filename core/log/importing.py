@@ -18,7 +18,7 @@ from polyrec.core.log.tombstones import find_erased, read_tombstones
 from polyrec.core.log.writing import write_segments
 from polyrec.core.store import Store
 from polyrec.core.store.changes import patched
-from polyrec.core.syncing import catch_up, sync_locked
+from polyrec.core.syncing.sync import catch_up, sync_locked
 from polyrec.core.trends import window_start_ms
 
 MAX_WITHDRAWN_SHARE = 0.2

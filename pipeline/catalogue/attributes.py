@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from polyrec.pipeline.catalogue.fields import Record, members, number_in
 from polyrec.pipeline.catalogue.growing import Columns
 from polyrec.pipeline.catalogue.ragged import Ragged
 from polyrec.pipeline.catalogue.table import KeyedRows, keys_of
+from polyrec.pipeline.kernel import kernel
 
 _NOTHING_WANTED = np.zeros(0, np.bool_)
 
@@ -30,7 +30,7 @@ class ValueTest(NamedTuple):
     high: float = 0.0
 
 
-@njit(cache=True)
+@kernel
 def _scan_column(test: ValueTest, numbers: np.ndarray, rows: np.ndarray, codes: np.ndarray, hit: np.ndarray) -> None:
     _, wanted, low, high = test
     # Unsigned indexes spare Numba its check for negative ones, and `|=` spares a branch.
@@ -43,7 +43,7 @@ def _scan_column(test: ValueTest, numbers: np.ndarray, rows: np.ndarray, codes: 
             hit[np.uint32(rows[i])] |= (low <= number) & (number <= high)
 
 
-@njit(cache=True)
+@kernel
 def _first_codes(
     test: ValueTest,
     any_value: bool,

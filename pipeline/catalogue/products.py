@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 
 from polyrec.core.records import key_of
 from polyrec.pipeline.catalogue.fields import Record, members
 from polyrec.pipeline.catalogue.growing import Columns
 from polyrec.pipeline.catalogue.table import KeyedRows
+from polyrec.pipeline.kernel import kernel
 
 
-@njit(cache=True)
+@kernel
 def _move(rows: np.ndarray, products: np.ndarray, product_of: np.ndarray, links: tuple[np.ndarray, ...]) -> None:
     """Puts each item at the end of its product's chain, after taking it out of the chain that it was in."""
     first, last, previous, following = links

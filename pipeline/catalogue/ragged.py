@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 
 from polyrec.pipeline.catalogue.growing import Columns, with_room
+from polyrec.pipeline.kernel import kernel
 
 
-@njit(cache=True)
+@kernel
 def _pack(source: np.ndarray, start: np.ndarray, length: np.ndarray, width: int, target: np.ndarray) -> None:
     """Copies the pieces end to end and updates `start`. The arrays are bytes, `width` of them to an element."""
     end = 0

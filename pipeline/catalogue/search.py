@@ -1,10 +1,10 @@
 """Finding items by their id or the words of their title, by a scan that needs no index to keep up to date."""
 
 import numpy as np
-from numba import njit
 
 from polyrec.pipeline.catalogue.fields import Record, shown
 from polyrec.pipeline.catalogue.ragged import Ragged
+from polyrec.pipeline.kernel import kernel
 
 _END_OF_ID = ord("\n")
 _LONGEST = 2**16  # among equally good matches, shorter texts come first, up to this length
@@ -16,7 +16,7 @@ def searchable(record: Record) -> bytes:
     return f"{record['item_id']}\n{shown(record.get('title')) or ''}".casefold().encode()
 
 
-@njit(cache=True)
+@kernel
 def _match(
     texts: tuple[np.ndarray, np.ndarray, np.ndarray], word: np.ndarray, rows: np.ndarray, scores: np.ndarray
 ) -> int:

@@ -4,22 +4,22 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 
 from polyrec.core.records import key_of
 from polyrec.pipeline.catalogue.growing import Columns, load_shared
+from polyrec.pipeline.kernel import inlined, kernel
 
 MAX_LOAD = 0.75
 _SCRAMBLE = 0x61C88647
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _first_slot(high_half: int, size: int) -> int:
     """Scrambled, since a store may hand keys over in ascending order, which would crowd one end of the table."""
     return (high_half * _SCRAMBLE & 0xFFFFFFFF) * size >> 32
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _slot(table_keys: np.ndarray, table_rows: np.ndarray, key: np.uint64) -> int:
     """Where the key is, or would go."""
     size = len(table_rows)
@@ -29,13 +29,13 @@ def _slot(table_keys: np.ndarray, table_rows: np.ndarray, key: np.uint64) -> int
     return slot
 
 
-@njit(cache=True)
+@kernel
 def find_row(table_keys: np.ndarray, table_rows: np.ndarray, key: np.uint64) -> int:
     """The key's row, or -1."""
     return table_rows[_slot(table_keys, table_rows, np.uint64(key))]
 
 
-@njit(cache=True)
+@kernel
 def _look_up(table_keys: np.ndarray, table_rows: np.ndarray, keys: np.ndarray, rows: np.ndarray, next_row: int) -> int:
     """Fills `rows`. Unless `next_row` is -1, absent keys get rows from there on; returns the next one still free."""
     for i in range(len(keys)):
@@ -48,7 +48,7 @@ def _look_up(table_keys: np.ndarray, table_rows: np.ndarray, keys: np.ndarray, r
     return next_row
 
 
-@njit(cache=True)
+@kernel
 def _keys_starting(table_keys: np.ndarray, table_rows: np.ndarray, high_halves: np.ndarray) -> np.ndarray:
     found = []
     for high_half in high_halves:

@@ -14,10 +14,10 @@ def register(commands: Commands) -> None:
 
 
 def run_backup(args: argparse.Namespace) -> None:
-    from polyrec.core.backup import back_up
     from polyrec.core.home import Home
     from polyrec.core.settings import load_settings
     from polyrec.core.store import open_store
+    from polyrec.core.syncing.backup import back_up
 
     home = Home.open(args.home)
     with open_store(home, load_settings(home.path)) as store:
@@ -26,6 +26,6 @@ def run_backup(args: argparse.Namespace) -> None:
 
 
 def run_restore(args: argparse.Namespace) -> None:
-    from polyrec.core.backup import restore
+    from polyrec.core.syncing.backup import restore
 
     print(f"Restored {restore(args.home, args.file).path} from {args.file}.")

@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _train(home: Path, shop: Path) -> None:
     """In another process, so that the server starts in a clean one."""
-    from polyrec.training.demo_shop import write_demo_shop
+    from polyrec.commands.demo_shop import write_demo_shop
 
     if not (shop / "users.csv").exists():
         write_demo_shop(shop)

@@ -17,8 +17,8 @@ def run(args: argparse.Namespace) -> None:
     from polyrec.core.home import Home
     from polyrec.core.registry import Registry
     from polyrec.core.settings import load_settings
-    from polyrec.training.report import PAGE, accuracy_text, read_report, report_text
-    from polyrec.training.since_training import score_since_training
+    from polyrec.training.evaluation.report import PAGE, accuracy_text, read_report, report_text
+    from polyrec.training.evaluation.since_training import score_since_training
 
     home = Home.open(args.home)
     folder = Registry(home).path_or_live(args.version)

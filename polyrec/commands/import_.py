@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from polyrec.commands.options import Commands, add_command
 from polyrec.core.errors import PolyrecError
-from polyrec.training.ingest.options import COLUMN_FLAGS, MAX_SKIPPED_PERCENT, TABLES, ImportOptions
+from polyrec.ingest.options import COLUMN_FLAGS, MAX_SKIPPED_PERCENT, TABLES, ImportOptions
 
 if TYPE_CHECKING:
     from polyrec.core.settings import Settings
@@ -72,7 +72,7 @@ def run_import(args: argparse.Namespace, settings: "Settings") -> None:
     if args.full and not args.items:
         raise PolyrecError("--full withdraws the items that a catalogue lacks. Name the catalogue with --items.")
     if any(getattr(args, table) for table in TABLES):
-        from polyrec.training.ingest.run import import_files
+        from polyrec.ingest.run import import_files
 
         dry_run = getattr(args, "dry_run", False)
         import_files(args.home, settings, import_options(args), full=args.full, force=args.force, dry_run=dry_run)

@@ -14,7 +14,7 @@ def register(commands: Commands) -> None:
 def run(args: argparse.Namespace) -> None:
     from polyrec.core.home import Home
     from polyrec.core.settings import load_settings
-    from polyrec.training.reindex import reindex
+    from polyrec.training.build.reindex import reindex
 
     report = reindex(Home.open(args.home), load_settings(args.home, shards=args.shards), args.version)
     index = report["index"]

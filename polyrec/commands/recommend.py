@@ -21,9 +21,9 @@ def register(commands: Commands) -> None:
 
 def run(args: argparse.Namespace) -> None:
     os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    from polyrec.commands.mailing import mailing_query, read_user_ids, write_lists
     from polyrec.core.home import Home
     from polyrec.core.settings import load_settings
-    from polyrec.training.mailing import mailing_query, read_user_ids, write_lists
 
     query = mailing_query(args.n, args.diversity, args.options)
     users = [*(args.user or []), *read_user_ids(args.user_file)] if args.user_file else args.user

@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
 def train_once(home_path: Path, settings: "Settings", torchrun: str | None = None) -> bool:
     """Whether the new model was promoted."""
     from polyrec.core.home import Home
-    from polyrec.training.report import report_text
+    from polyrec.training.evaluation.report import report_text
     from polyrec.training.train import train
 
     report = train(Home.open(home_path), settings, torchrun)
@@ -64,7 +64,7 @@ def train_once(home_path: Path, settings: "Settings", torchrun: str | None = Non
 
 def _repeat(args: argparse.Namespace, settings: "Settings") -> None:
     """Counts from the newest model, so that a restart does not train again at once. A failed run ends nothing."""
-    from polyrec.training.schedule import in_own_process, seconds_until_due
+    from polyrec.commands.schedule import in_own_process, seconds_until_due
 
     time.sleep(seconds_until_due(args.home, args.every))
     while True:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from polyrec.core.impression_files import KeySet, ListFile, joined, read_lists
+from polyrec.core.impressions.files import KeySet, ListFile, joined, read_lists
 
 _TIME_BITS = 43
 

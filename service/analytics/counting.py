@@ -7,8 +7,8 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from polyrec.core import user_tallies
-from polyrec.core.impression_files import Label, labels_of
+from polyrec.core.impressions import user_tallies
+from polyrec.core.impressions.files import Label, labels_of
 from polyrec.core.schema.analytics import MAX_PLACEMENTS
 from polyrec.service.analytics import totals
 from polyrec.service.analytics.cells import NO_ITEMS, Cell, counts_of, latency_bins_of

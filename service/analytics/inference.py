@@ -10,8 +10,8 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
+from polyrec.core.impressions.user_tallies import CLICKED_LISTS, CLICKS, LISTS, PURCHASES
 from polyrec.core.schema.analytics import Estimate, Metric, SplitCheck, Verdict
-from polyrec.core.user_tallies import CLICKED_LISTS, CLICKS, LISTS, PURCHASES
 
 METRICS: tuple[Metric, ...] = get_args(Metric)
 ERROR_RATE = 0.05

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from polyrec.core.home import Home
-from polyrec.core.impression_files import fingerprints
+from polyrec.core.impressions.files import fingerprints
 from polyrec.core.log import last_position, open_log
 from polyrec.core.settings import DISLIKE
 from polyrec.service.analytics.attribution import Events

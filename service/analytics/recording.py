@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from polyrec.core.home import Home
-from polyrec.core.impression_files import INCOMING, SCHEMA, Label, fingerprints, write_lists
-from polyrec.core.impressions import without_erased
+from polyrec.core.impressions.files import INCOMING, SCHEMA, Label, fingerprints, write_lists
+from polyrec.core.impressions.retention import without_erased
 from polyrec.service.analytics.assignment import Assignment
 
 # Placement, model version, strategy, degraded and assignment.

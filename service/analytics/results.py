@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import orjson
 
-from polyrec.core import user_tallies
+from polyrec.core.impressions import user_tallies
 from polyrec.core.schema.analytics import Experiment, ExperimentReport, VariantResult, Verdict
 from polyrec.service.analytics.assignment import arm_of, expected_shares
 from polyrec.service.analytics.inference import METRICS, MIN_USERS, Moments, check_split, compare, estimate, moments_of

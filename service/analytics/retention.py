@@ -4,8 +4,8 @@ import sqlite3
 
 from polyrec.core.experiment_file import read_experiments
 from polyrec.core.home import Home
-from polyrec.core.impression_database import database_path, transaction
-from polyrec.core.impression_files import INCOMING, KEPT, list_files
+from polyrec.core.impressions.database import database_path, transaction
+from polyrec.core.impressions.files import INCOMING, KEPT, list_files
 from polyrec.core.settings import Settings
 from polyrec.service.analytics import totals
 from polyrec.service.analytics.assignment import arm_of

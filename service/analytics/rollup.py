@@ -10,9 +10,9 @@ import orjson
 import pyarrow as pa
 
 from polyrec.core.home import Home
-from polyrec.core.impression_database import read_mark, transaction, write_mark
-from polyrec.core.impression_files import INCOMING, KEPT, LOCK, ListFile, joined, list_files, read_lists, write_lists
-from polyrec.core.impressions import without_erased
+from polyrec.core.impressions.database import read_mark, transaction, write_mark
+from polyrec.core.impressions.files import INCOMING, KEPT, LOCK, ListFile, joined, list_files, read_lists, write_lists
+from polyrec.core.impressions.retention import without_erased
 from polyrec.core.log import last_position
 from polyrec.core.settings import Settings
 from polyrec.service.analytics.attribution import attribute

@@ -16,7 +16,7 @@ from polyrec.core.experiment_file import (
     start_experiment,
     stop_experiment,
 )
-from polyrec.core.impression_database import transaction
+from polyrec.core.impressions.database import transaction
 from polyrec.core.registry import Registry
 from polyrec.core.schema.analytics import (
     Dimension,
@@ -32,8 +32,8 @@ from polyrec.service.analytics.inference import moments_of
 from polyrec.service.analytics.results import read_report, report_of
 from polyrec.service.analytics.stats import as_csv, read_stats
 from polyrec.service.analytics.totals import DAY
-from polyrec.service.errors import RequestError
-from polyrec.service.lanes import Lane
+from polyrec.service.http.errors import RequestError
+from polyrec.service.runtime.limits import Lane
 
 MAX_STEP_SECONDS = 3660 * DAY
 TIME_HELP = "ISO 8601, milliseconds since 1970, or a relative time such as now-24h"

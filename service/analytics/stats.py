@@ -18,7 +18,7 @@ from polyrec.core.spreadsheet import as_text_cell
 from polyrec.service.analytics import totals
 from polyrec.service.analytics.cells import COUNTERS, WIDTH, Cell, latency_percentiles_ms
 from polyrec.service.analytics.totals import DAY, FIELDS, HOUR, MINUTE, SAMPLE_SIZES, UNITS, Range
-from polyrec.service.errors import RequestError
+from polyrec.service.http.errors import RequestError
 
 WEEK = 7 * DAY
 MAX_ROWS = 20_000

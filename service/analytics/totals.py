@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from polyrec.core.impression_database import read_mark, write_mark
-from polyrec.core.impression_files import Label
+from polyrec.core.impressions.database import read_mark, write_mark
+from polyrec.core.impressions.files import Label
 from polyrec.service.analytics.cells import Cell
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400

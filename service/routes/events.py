@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from polyrec.core.events import make_event
 from polyrec.core.schema.writes import EventsBody, EventsReply, NewEvent
 from polyrec.core.store import Store
-from polyrec.service.call import ThisCall
+from polyrec.service.http.call import ThisCall
 
 router = APIRouter(tags=["Events"])
 

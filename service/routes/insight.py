@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from polyrec.core.schema.lists import DEFAULT_N, Explanation, InterestsReply, ListOptions
-from polyrec.pipeline.explain import describe_interests, explain_item
+from polyrec.pipeline.output.explain import describe_interests, explain_item
 from polyrec.pipeline.query import NO_OPTIONS
-from polyrec.service.call import ThisCall
-from polyrec.service.listing import place_order
+from polyrec.service.http.call import ThisCall
 from polyrec.service.routes.lists import ListQuery, QueryId, UserQuery
+from polyrec.service.runtime.listing import place_order
 
 router = APIRouter(tags=["Interests and reasons"])
 

@@ -10,10 +10,10 @@ from polyrec.core.records import FROM_EVENTS
 from polyrec.core.schema.batch import Count
 from polyrec.core.schema.values import MAX_ID_LENGTH
 from polyrec.core.schema.writes import Item, ItemsBody, ItemsReply, UpdatedReply, WithdrawnReply
-from polyrec.service.call import ThisCall
-from polyrec.service.errors import RequestError
+from polyrec.service.http.call import ThisCall
+from polyrec.service.http.errors import RequestError
 from polyrec.service.routes.lists import QueryId
-from polyrec.service.served_model import ServedModel
+from polyrec.service.runtime.served_model import ServedModel
 
 router = APIRouter(tags=["Items"])
 

@@ -10,9 +10,9 @@ from polyrec.core.schema.batch import BatchBody, BatchReply, Count, Lambda
 from polyrec.core.schema.lists import DEFAULT_N, MAX_IDS, ListOptions, ListReply
 from polyrec.core.schema.values import MAX_ID_LENGTH
 from polyrec.pipeline.query import NO_OPTIONS, Route
-from polyrec.service.call import Call, ThisCall, new_request_id
-from polyrec.service.errors import RequestError
-from polyrec.service.listing import deliver, place_order
+from polyrec.service.http.call import Call, ThisCall, new_request_id
+from polyrec.service.http.errors import RequestError
+from polyrec.service.runtime.listing import deliver, place_order
 
 router = APIRouter(tags=["Lists"])
 

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 
 from polyrec.core.schema.models import LiveReply, ModelsReply, ModelVersion
-from polyrec.service.call import ThisCall
-from polyrec.service.errors import RequestError
-from polyrec.service.worker import Worker
+from polyrec.service.http.call import ThisCall
+from polyrec.service.http.errors import RequestError
+from polyrec.service.runtime.worker import Worker
 
 router = APIRouter(tags=["Models"])
 

@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
 from polyrec.core.errors import StoreUnavailableError
-from polyrec.service.call import ThisCall
+from polyrec.service.http.call import ThisCall
 
 router = APIRouter(tags=["Status"])
 

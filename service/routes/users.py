@@ -4,7 +4,6 @@ import numpy as np
 import orjson
 from fastapi import APIRouter
 
-from polyrec.core.erasure import erase_user
 from polyrec.core.records import EVENT, type_code
 from polyrec.core.schema.writes import (
     ErasedReply,
@@ -17,10 +16,11 @@ from polyrec.core.schema.writes import (
     iso_time,
 )
 from polyrec.core.settings import DISLIKE
-from polyrec.service.call import ThisCall
-from polyrec.service.errors import RequestError
+from polyrec.core.syncing.erasure import erase_user
+from polyrec.service.http.call import ThisCall
+from polyrec.service.http.errors import RequestError
 from polyrec.service.routes.lists import QueryId
-from polyrec.service.worker import Worker
+from polyrec.service.runtime.worker import Worker
 
 router = APIRouter(tags=["Users"])
 

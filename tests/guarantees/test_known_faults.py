@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from polyrec.pipeline.eligibility import SCAN_UP_TO
+from polyrec.pipeline.candidates.eligibility import SCAN_UP_TO
 from tests.guarantees.shop import AUDIO, COFFEE, LIST_ROUTES, RUNNING, YOGA, ids_of, open_shop, shelf
 from tests.service.calls import ok
 from tests.support.redis import wait_until

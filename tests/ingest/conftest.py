@@ -6,7 +6,7 @@ import pytest
 from polyrec.cli import build_parser
 from polyrec.commands.import_ import import_options
 from polyrec.core.settings import EVENT_WEIGHTS
-from polyrec.training.ingest.staging import stage
+from polyrec.ingest.staging import stage
 
 
 @dataclass

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from polyrec.cli import main
+from polyrec.commands.demo_shop import write_demo_shop
 from polyrec.core.home import Home
 from polyrec.core.log.reading import open_log
 from polyrec.core.settings import Settings
 from polyrec.core.store import open_store
-from polyrec.training.demo_shop import write_demo_shop
 
 HOME = Path("polyrec-home")
 EVENTS = "user_id,item_id,timestamp\nu,a,2024-01-01 10:00\nu,a,2024-01-01 10:00\nv,b,2024-01-02 10:00\n"

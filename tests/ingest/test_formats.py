@@ -14,7 +14,7 @@ import pytest
 import xlsxwriter
 
 from polyrec.core.errors import PolyrecError
-from polyrec.training.ingest.options import MAX_ROW_CHARACTERS
+from polyrec.ingest.options import MAX_ROW_CHARACTERS
 
 NOON = datetime(2024, 3, 13, 12, 0, 7)
 NOON_MS = int(NOON.replace(tzinfo=UTC).timestamp()) * 1000
@@ -199,7 +199,7 @@ def test_workbooks_too_large_to_unpack(read, monkeypatch):
         sheet.write("XFD1048576", "x")
     with pytest.raises(PolyrecError, match="stray cells"):
         read("--items", "stray.xlsx")
-    monkeypatch.setattr("polyrec.training.ingest.formats.workbook.MAX_WORKBOOK_BYTES", 10**6)
+    monkeypatch.setattr("polyrec.ingest.formats.workbook.MAX_WORKBOOK_BYTES", 10**6)
     with zipfile.ZipFile("large.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", " " * (10**6 + 1))
     with pytest.raises(PolyrecError, match="unpacks to more than"):

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from polyrec.core.bundle import WIDTH
-from polyrec.pipeline.graphs import Graph
-from polyrec.pipeline.pooling import POOLINGS, pooled
-from polyrec.pipeline.window import SIGNALS
-from polyrec.training.export import export_encoder
+from polyrec.pipeline.bundle.graphs import Graph
+from polyrec.pipeline.candidates.pooling import POOLINGS, pooled
+from polyrec.pipeline.users.window import SIGNALS
+from polyrec.training.fitting.export import export_encoder
 from polyrec.training.models.encoders import ENCODERS
 from polyrec.training.models.items import as_item
 from polyrec.training.models.recipe import recipe_for

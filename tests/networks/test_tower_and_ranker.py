@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from polyrec.pipeline.graphs import Graph
-from polyrec.pipeline.layout import CANDIDATE_COLUMNS, USER_COLUMNS
-from polyrec.training.export import export_ranker, export_tower
+from polyrec.pipeline.bundle.graphs import Graph
+from polyrec.pipeline.rank.layout import CANDIDATE_COLUMNS, USER_COLUMNS
+from polyrec.training.fitting.export import export_ranker, export_tower
 from polyrec.training.models.mail import ZeroShotTower, mmd
 from polyrec.training.models.ndmf import Ranker
 

@@ -6,7 +6,7 @@ from tests.support.redis import wait_until
 SCHEDULE = """
 import sys, time
 from pathlib import Path
-from polyrec.training.schedule import in_own_process
+from polyrec.commands.schedule import in_own_process
 
 def work(started):
     Path(started).touch()

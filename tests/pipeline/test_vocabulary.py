@@ -1,4 +1,4 @@
-from polyrec.pipeline.vocabulary import MISSING, Vocabulary
+from polyrec.pipeline.bundle.vocabulary import MISSING, Vocabulary
 
 PEOPLE = [
     {"age": 18 + number % 60, "plan": ["Free", "Pro"][number % 2], "email": f"{number}@x"} for number in range(300)

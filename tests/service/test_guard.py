@@ -1,8 +1,8 @@
 import pytest
 
 from polyrec.core.settings import Settings
-from polyrec.service.access import Guard, Role, route_of
-from polyrec.service.errors import RequestError
+from polyrec.service.http.access import Guard, Role, route_of
+from polyrec.service.http.errors import RequestError
 
 KEYS = {"read_key": "r", "write_key": "w", "admin_key": "a"}
 

@@ -3,8 +3,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from polyrec.core.schema.lists import ListReply
-from polyrec.service.gateway import MAX_BYTES_IN_PROGRESS
-from polyrec.service.parsing import MAX_BODY_BYTES
+from polyrec.service.http.gateway import MAX_BYTES_IN_PROGRESS
+from polyrec.service.http.parsing import MAX_BODY_BYTES
 from tests.service.calls import item_ids, metric, ok, refusal
 from tests.support.redis import wait_until
 

@@ -1,6 +1,6 @@
 from prometheus_client.parser import text_string_to_metric_families
 
-from polyrec.service.metrics import Metrics
+from polyrec.service.runtime.metrics import Metrics
 
 
 def test_any_worker_gives_the_sum_of_all(tmp_path):

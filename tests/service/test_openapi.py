@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from polyrec.service.access import ROLES
+from polyrec.service.http.access import ROLES
 from tests.service.calls import ok
 from tests.support.server import serving
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from polyrec.core.schema.batch import BatchBody
 from polyrec.core.schema.lists import ListOptions
 from polyrec.core.schema.writes import EventsBody, ItemsBody, MergeBody
-from polyrec.service.errors import RequestError
-from polyrec.service.parsing import MAX_DEPTH, MAX_VALUES, parse_json, parse_query, validate
+from polyrec.service.http.errors import RequestError
+from polyrec.service.http.parsing import MAX_DEPTH, MAX_VALUES, parse_json, parse_query, validate
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)

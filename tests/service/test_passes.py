@@ -9,11 +9,11 @@ from polyrec.core.settings import Settings
 from polyrec.core.store import open_store
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.query import Query
-from polyrec.service import served_model
-from polyrec.service.errors import RequestError
-from polyrec.service.lanes import Slots
-from polyrec.service.metrics import Metrics
-from polyrec.service.passes import MAX_PASS, MAX_WAITING, Passes
+from polyrec.service.http.errors import RequestError
+from polyrec.service.runtime import served_model
+from polyrec.service.runtime.batching import MAX_PASS, MAX_WAITING, Passes
+from polyrec.service.runtime.limits import Slots
+from polyrec.service.runtime.metrics import Metrics
 
 UNLUCKY = 13
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from polyrec.pipeline.layout import LINKS
-from polyrec.training.diversity_factors import category_clusters, rarity
-from polyrec.training.events import Events, spans
-from polyrec.training.links import find_links
-from polyrec.training.metrics import DIVERSITY, NDCG, RECALL, Scores
-from polyrec.training.repeats import Repeats
-from polyrec.training.splits import DAY, split_events, without_late_pauses
-from polyrec.training.statistics import product_statistics
+from polyrec.pipeline.rank.layout import LINKS
+from polyrec.training.build.diversity_factors import category_clusters, rarity
+from polyrec.training.build.links import find_links
+from polyrec.training.build.statistics import product_statistics
+from polyrec.training.data.events import Events, spans
+from polyrec.training.data.repeats import Repeats
+from polyrec.training.data.splits import DAY, split_events, without_late_pauses
+from polyrec.training.evaluation.metrics import DIVERSITY, NDCG, RECALL, Scores
 
 TYPES, WEIGHTS = ["", "view", "purchase"], {"view": 1.0, "purchase": 4.0}
 PRODUCTS = 200

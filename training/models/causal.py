@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from polyrec.core.bundle import WIDTH
-from polyrec.pipeline.window import SIGNALS
+from polyrec.pipeline.users.window import SIGNALS
 from polyrec.training.models.encoder import MASKED, Encoded, Encoder, dropout
 from polyrec.training.models.recipe import Recipe
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from polyrec.pipeline.layout import (
+from polyrec.pipeline.rank.layout import (
     CANDIDATE_COLUMNS,
     FACTORS,
     PAIR_FEATURES,

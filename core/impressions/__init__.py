@@ -1,0 +1,1 @@
+"""The lists that were served, and the totals made from them."""

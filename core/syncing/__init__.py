@@ -1,0 +1,1 @@
+"""Work that spans the log and the store: archiving, filling, erasure and backups."""

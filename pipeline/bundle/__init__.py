@@ -1,0 +1,1 @@
+"""An opened model, kept level with the store."""

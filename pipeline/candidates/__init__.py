@@ -1,0 +1,1 @@
+"""The products that a list chooses from: a file for each source, eligibility, and the pool."""

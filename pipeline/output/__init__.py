@@ -1,0 +1,1 @@
+"""The reply, its reasons, and explanations."""

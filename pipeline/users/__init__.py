@@ -1,0 +1,1 @@
+"""Who is asking: their history and their interests."""

@@ -1,0 +1,1 @@
+"""Admission, parsing and errors."""

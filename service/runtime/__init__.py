@@ -1,0 +1,1 @@
+"""A serving process: its models, its batching and its metrics."""

@@ -1,0 +1,105 @@
+"""Everything that one serving process holds, and the chores that keep it current."""
+
+import asyncio
+import logging
+import multiprocessing
+import signal
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from polyrec.core.home import Home
+from polyrec.core.records import UserState
+from polyrec.core.registry import Registry
+from polyrec.core.settings import Settings
+from polyrec.core.store import open_store
+from polyrec.core.syncing.upkeep import Upkeep, read_trends, trends_path
+from polyrec.service.analytics.facade import Analytics
+from polyrec.service.runtime.batching import NOBODY, Passes
+from polyrec.service.runtime.limits import Lane, Slots
+from polyrec.service.runtime.loaded_models import ModelShelf
+from polyrec.service.runtime.metrics import Metrics
+from polyrec.service.runtime.served_model import ServedModel
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.5
+PAUSE_AFTER_FAILURE_SECONDS = 5
+
+
+class Worker:
+    def __init__(self, home: Home, settings: Settings, metrics_folder: Path) -> None:
+        self.home = home
+        self.settings = settings
+        self.registry = Registry(home)
+        self.store = open_store(home, settings)
+        self.analytics = Analytics(home, settings)
+        self.upkeep = Upkeep(home, self.store)
+        self.metrics = Metrics(metrics_folder)
+        self.passes = Passes(self.store, self.metrics)
+        self.models = ModelShelf(self.registry, self.store, self.analytics.model_versions)
+        self.parses = Lane("parse", threads=1, limit=256)
+        self.reads = Lane("read", threads=2, limit=256)
+        self.writes = Lane("write", threads=4, limit=256)
+        self.erasures = Lane("erase", threads=1, limit=64)
+        self.batches = Slots(32)
+        self.batch_turn = asyncio.Lock()
+        self._trends_written = 0
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self.upkeep.start()
+        self.analytics.start()
+        await self.models.refresh()
+        chores = (self._follow_trends, self.models.refresh, self._follow_catalogue, _stop_if_orphaned)
+        tasks = [asyncio.create_task(_repeat(chore)) for chore in chores]
+        try:
+            yield
+        finally:
+            for task in tasks:
+                task.cancel()
+            for lane in (self.parses, self.reads, self.writes, self.erasures):
+                lane.close()
+            self.analytics.stop()
+            self.upkeep.stop()
+            self.store.close()
+
+    async def current_state(self, model: ServedModel, user_id: str | None = None) -> UserState:
+        """Outside a pass: reads one user, and brings the model's catalogue up to date."""
+        states, revision = self.store.read([user_id] if user_id else [])
+        await model.is_level_with(revision)
+        return states[0] if user_id else NOBODY
+
+    def count_listed_items(self) -> int:
+        model = self.models.loaded.live
+        return int(np.count_nonzero(model.is_listed(slice(model.catalogue.item_count))))
+
+    async def _follow_catalogue(self) -> None:
+        """So that a large change is mostly applied before a request has to wait for it."""
+        for model in self.models.loaded.by_version.values():
+            await model.catch_up()
+
+    async def _follow_trends(self) -> None:
+        with suppress(FileNotFoundError):
+            written = (await asyncio.to_thread(trends_path(self.home).stat)).st_mtime_ns
+            if written != self._trends_written:
+                self.models.set_trends(await asyncio.to_thread(read_trends, self.home))
+                self._trends_written = written
+
+
+async def _stop_if_orphaned() -> None:
+    """Workers whose supervisor was killed would otherwise hold the port for ever."""
+    if (supervisor := multiprocessing.parent_process()) and not supervisor.is_alive():
+        signal.raise_signal(signal.SIGTERM)
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await chore()
+        except Exception:
+            log.exception("A chore failed and will be tried again", extra={"fields": {"chore": chore.__name__}})
+            await asyncio.sleep(PAUSE_AFTER_FAILURE_SECONDS)
+        await asyncio.sleep(POLL_SECONDS)

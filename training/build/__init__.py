@@ -1,0 +1,1 @@
+"""A bundle's tables, the ranker's examples, and publishing."""

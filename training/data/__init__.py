@@ -1,0 +1,1 @@
+"""The log as arrays, its repeats and its splits."""

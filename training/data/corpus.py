@@ -1,0 +1,75 @@
+"""Everything that one training run learns from, read once."""
+
+import numpy as np
+import orjson
+
+from polyrec.core.home import Home
+from polyrec.core.settings import Settings
+from polyrec.pipeline.bundle.vocabulary import Vocabularies, Vocabulary
+from polyrec.pipeline.catalogue.catalogue import Catalogue
+from polyrec.training.build.content import Content
+from polyrec.training.data.events import Events
+from polyrec.training.data.loading import load_events
+from polyrec.training.data.repeats import Repeats
+from polyrec.training.data.splits import split_events, without_late_pauses
+from polyrec.training.evaluation.cases import Questions
+from polyrec.training.workspace import Plan, Workspace
+
+_VOCABULARY_SAMPLE = 50_000
+
+
+class Corpus:
+    def __init__(self, home: Home, catalogue: Catalogue, settings: Settings) -> None:
+        rng = np.random.default_rng(settings.seed)
+        self.catalogue = catalogue
+        events, people = load_events(home, catalogue, settings.event_weights)
+        self.events = events = without_late_pauses(events)
+        repeats = Repeats(events, catalogue.product_count)
+        self.event_types, self.is_return = repeats.event_types(settings.event_weights), repeats.is_return
+        self.gains = repeats.gains(self.event_types)
+        self.repeats = bool(self.gains[self.is_return].any())
+        self.split = split_events(events, self.repeats, rng)
+        self.content = Content(catalogue, rng)
+        self.questions = Questions(events, people, self.gains, catalogue)
+
+        def vocabulary(texts: list[bytes], chosen: np.ndarray) -> Vocabulary:
+            sample = rng.permutation(chosen)[:_VOCABULARY_SAMPLE].tolist()
+            return Vocabulary.fit([orjson.loads(texts[at]) for at in sample])
+
+        self.vocabularies = Vocabularies(
+            attributes=vocabulary(people.attributes, np.flatnonzero([bool(text) for text in people.attributes])),
+            context=vocabulary(people.contexts, _context_per_person(events, rng)),
+        )
+        tokens_of = self.vocabularies.attributes.tokens
+        self.attributes = np.array([tokens_of(orjson.loads(text or b"{}")) for text in people.attributes])
+
+    def hand_over(self, workspace: Workspace, settings: Settings) -> None:
+        """Writes what the torch stages read."""
+        attributes, split = self.vocabularies.attributes, self.split
+        plan = Plan(
+            encoder=settings.encoder,
+            interests=settings.interests,
+            seed=settings.seed,
+            max_epochs=settings.max_epochs,
+            split=split.kind,
+            repeats=self.repeats,
+            attribute_tokens=attributes.size,
+            attribute_unknowns=[field.unknown for field in attributes.fields],
+            context_tokens=self.vocabularies.context.size,
+        )
+        workspace.plan.write_text(plan.model_dump_json())
+        self.events.save(workspace.events)
+        np.savez(
+            workspace.encoder_inputs,
+            gains=self.gains,
+            table_tokens=self.content.table_tokens,
+            attributes=self.attributes,
+            fold_ends=np.array([fold.ends for fold in split.folds if fold.refits]),
+            validation=np.array(split.validation),
+        )
+
+
+def _context_per_person(events: Events, rng: np.random.Generator) -> np.ndarray:
+    """One each, so that no value enters a model on one person's account."""
+    at = rng.permutation(np.flatnonzero(events.contexts[: len(events.users)]))
+    return events.contexts[at[np.unique(events.users[at], return_index=True)[1]]]

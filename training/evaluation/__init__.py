@@ -1,0 +1,1 @@
+"""Held-out cases, metrics, the gate and the report."""

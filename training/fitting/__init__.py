@@ -1,0 +1,1 @@
+"""The stages that fit the networks. They import torch, and never Faiss."""

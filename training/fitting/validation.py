@@ -1,0 +1,60 @@
+"""The score that stops an encoder's training."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from polyrec.training.data.events import spans
+from polyrec.training.data.splits import Cases
+from polyrec.training.fitting.examples import Examples, tensor
+from polyrec.training.fitting.objective import Retriever
+
+_FEWEST_CASES, _MOST_CASES, _MOST_SCORES = 400, 4000, 60_000_000
+_CHUNK = 16
+_SHORTLIST, _LIST = 150, 50
+_DISCOUNTS = 1 / np.log2(np.arange(10) + 2)
+
+
+class Validation:
+    """Held-out cases, scored over the whole catalogue."""
+
+    def __init__(self, examples: Examples, cases: Cases, gains: np.ndarray, repeats: bool, rng: np.random.Generator):
+        events, self._examples, self._repeats = examples.events, examples, repeats
+        most = int(np.clip(_MOST_SCORES // len(examples.counts), _FEWEST_CASES, _MOST_CASES))
+        self._cases = cases = cases.take(cases.cuts > events.starts[cases.users]).sample(most, rng)
+        later, owners = spans(cases.cuts, cases.ends), np.repeat(np.arange(len(cases.cuts)), cases.ends - cases.cuts)
+        self._wanted = np.unique(self._pairs(owners, events.products[later])[gains[later] > 0])
+        self._sizes = np.bincount(self._wanted // len(examples.counts), minlength=len(cases.cuts)).clip(min=1)
+
+    @torch.no_grad()
+    def interests(self, retriever: Retriever) -> tuple[Tensor, Tensor]:
+        windows = self._examples.windows_before(self._cases.cuts, retriever.encoder.recipe.window)
+        (behaviour,) = retriever.vectors(windows.products)
+        return retriever.encoder.at_end(behaviour, windows.signals, windows.owners)
+
+    @torch.no_grad()
+    def score(self, retriever: Retriever) -> tuple[float, float]:
+        """Recall@50 and NDCG@10."""
+        table, (interests, offsets), lists = retriever.items.everything(), self.interests(retriever), []
+        for first in range(0, len(interests), _CHUNK):
+            part = slice(first, first + _CHUNK)
+            logits = (interests[part] @ table.T).add_(offsets[part, :, None])
+            # As in serving, only what some interest likes is scored in full.
+            best, products = self._hide_seen(logits.amax(1), self._cases.take(part)).topk(min(_SHORTLIST, len(table)))
+            scores = retriever.encoder.scores(logits.gather(2, products[:, None].expand(-1, logits.shape[1], -1)))
+            order = scores.masked_fill_(best.isinf(), -torch.inf).argsort(descending=True)
+            lists.append(products.gather(1, order[:, :_LIST]))
+        hits = np.isin(self._pairs(np.arange(len(interests))[:, None], torch.cat(lists).cpu().numpy()), self._wanted)
+        ndcg = hits[:, :10] @ _DISCOUNTS[: hits.shape[1]] / np.cumsum(_DISCOUNTS)[self._sizes.clip(max=10) - 1]
+        return float((hits.sum(1) / self._sizes).mean()), float(ndcg.mean())
+
+    def _hide_seen(self, scores: Tensor, cases: Cases) -> Tensor:
+        if not self._repeats:
+            events = self._examples.events
+            starts = events.starts[cases.users]
+            rows = np.repeat(np.arange(len(starts)), cases.cuts - starts)
+            scores[tensor(rows), tensor(events.products[spans(starts, cases.cuts)])] = -torch.inf
+        return scores
+
+    def _pairs(self, cases: np.ndarray, products: np.ndarray) -> np.ndarray:
+        return cases * len(self._examples.counts) + products
