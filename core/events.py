@@ -27,6 +27,7 @@ class Event:
     identity: int  # 64 bits; events that share it are one event
     request_id: str | None = None
     context: dict[str, Any] | None = None
+    value: float | None = None  # what the line earned
 
 
 def make_event(
@@ -40,6 +41,7 @@ def make_event(
     session_id: str | None = None,
     request_id: str | None = None,
     context: dict[str, Any] | None = None,
+    value: float | None = None,
 ) -> Event:
     """A live event. Empty text counts as missing. With no event or order id, it is the same as no other event."""
     type = (type and type.strip().lower()) or None
@@ -50,4 +52,4 @@ def make_event(
         identity = key_of(f"order:{len(order_id)}:{len(item_id)}:{order_id}{item_id}{type or ''}")
     else:
         identity = secrets.randbits(64)
-    return Event(owner, item_id, timestamp_ms, type, identity, request_id or None, context or None)
+    return Event(owner, item_id, timestamp_ms, type, identity, request_id or None, context or None, value)

@@ -1,5 +1,6 @@
 """Adds staged tables to the log, less whatever the log already holds or has erased."""
 
+import math
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,17 +12,17 @@ from duckdb import DuckDBPyConnection
 from polyrec.core.errors import PolyrecError
 from polyrec.core.events import IDENTITY_SQL
 from polyrec.core.home import Home
-from polyrec.core.log.manifest import LOG_LOCK, Manifest, commit, pinned, read_manifest, sweep
+from polyrec.core.log.manifest import LOG_LOCK, Manifest, Segment, commit, pinned, read_manifest, sweep
 from polyrec.core.log.reading import FOLD_SQL, attach, count
 from polyrec.core.log.rows import ABSENT
 from polyrec.core.log.tombstones import find_erased, read_tombstones
-from polyrec.core.log.writing import write_segments
+from polyrec.core.log.writing import GROUP_ROWS, SEGMENT_ROWS, SegmentWriter, numbered, write_segments
 from polyrec.core.store import Store
 from polyrec.core.store.changes import patched
 from polyrec.core.syncing.sync import catch_up, sync_locked
-from polyrec.core.trends import window_start_ms
 
 MAX_WITHDRAWN_SHARE = 0.2
+_MOST_WRITERS = 8
 
 _STAGED = {
     "staged_events": "user_id VARCHAR, item_id VARCHAR, timestamp_ms BIGINT, type VARCHAR, identity UBIGINT, "
@@ -71,6 +72,7 @@ def _compare(
     present = {name for (name,) in connection.execute("SHOW TABLES").fetchall()}
     for name in _STAGED.keys() - present:
         connection.execute(f"CREATE TEMP TABLE {name} ({_STAGED[name]})")
+    connection.execute("ALTER TABLE staged_events ADD COLUMN IF NOT EXISTS value DOUBLE")
     attach(connection, home.log_dir if home else Path(), manifest)
     find_erased(
         connection,
@@ -182,14 +184,7 @@ def _find_absent_items(connection: DuckDBPyConnection, full: bool, force: bool) 
 def _append(connection: DuckDBPyConnection, home: Home, before: Manifest, counts: ImportCounts) -> None:
     manifest = before
     if counts.events_added:
-        events = f"""
-            SELECT {manifest.last} + 1 + position - (SELECT min(position) FROM staged_events) AS position,
-                   'event' AS kind, false AS live, user_id, item_id, timestamp_ms, type, identity,
-                   context::VARCHAR AS body
-            FROM new_events"""
-        # One user's events share a segment, which is all that an erasure rewrites. Trends skip the old segments.
-        order = f"timestamp_ms > {window_start_ms()}, user_id, position"
-        manifest = manifest.changed(write_segments(connection, home.log_dir, events, order))
+        manifest = manifest.changed(_write_events(connection, home, manifest.last, counts.events_added))
     patches = f"""
         SELECT {manifest.last} + row_number() OVER () AS position, false AS live, * FROM (
             SELECT 'item' AS kind, * FROM new_items
@@ -199,3 +194,18 @@ def _append(connection: DuckDBPyConnection, home: Home, before: Manifest, counts
     manifest = manifest.changed(write_segments(connection, home.log_dir, patches))
     if manifest != before:
         commit(home, replace(manifest, catalogue_imported=manifest.catalogue_imported or counts.items_changed > 0))
+
+
+def _write_events(connection: DuckDBPyConnection, home: Home, last: int, count: int) -> list[Segment]:
+    """In order of time. A large import's users are dealt to several segments, so that an erasure rewrites few."""
+    writers = [SegmentWriter(home.log_dir) for _ in range(min(math.ceil(count / SEGMENT_ROWS), _MOST_WRITERS))]
+    rows = connection.sql(f"""
+        SELECT user_id, item_id, timestamp_ms, type, identity, context::VARCHAR AS body, value::DOUBLE AS value,
+               (hash(user_id) % {len(writers)})::UTINYINT AS writer
+        FROM new_events ORDER BY timestamp_ms NULLS FIRST, position""")
+    for batch in rows.to_arrow_reader(GROUP_ROWS):
+        events = numbered(pa.table(batch), last, live=False).append_column("kind", pa.repeat("event", len(batch)))
+        last += len(batch)
+        for number, writer in enumerate(writers):
+            writer.write(events.filter(batch["writer"].to_numpy() == number))
+    return [segment for writer in writers for segment in writer.finish()]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from polyrec.core.home import Home, HomeBusyError, read_versioned, write_atomically
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 LOG_LOCK = "log"  # held by whoever changes the log or fills the store from it
 
@@ -22,6 +22,8 @@ class Segment:
     name: str
     rows: int
     last: int  # its highest position
+    first: int = 0  # its lowest; 0 where format 1 did not say
+    size: int = 0  # of its rows in memory, in bytes; likewise
 
 
 @dataclass(frozen=True)

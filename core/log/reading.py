@@ -43,7 +43,7 @@ def connect(background: bool = False) -> Iterator[DuckDBPyConnection]:
     limits = {"threads": "1", "memory_limit": "512MB"} if background else {"memory_limit": "1500MB"}
     with (
         tempfile.TemporaryDirectory(prefix="polyrec-") as spill,
-        duckdb.connect(config={"temp_directory": spill, **limits}) as connection,
+        duckdb.connect(config={"temp_directory": spill, "autoinstall_known_extensions": "false", **limits}) as connection,
     ):
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         try:
@@ -66,7 +66,8 @@ def attach_files(connection: DuckDBPyConnection, log_dir: Path, segments: Iterab
     names = ", ".join(f"'{path.translate(escapes)}'" for path in paths)
     connection.execute(f"""
         CREATE OR REPLACE TEMP VIEW log_rows AS
-        FROM read_parquet([{names}], filename = true, hive_partitioning = false)""")
+        ({NO_ROWS}) UNION ALL BY NAME
+        FROM read_parquet([{names}], filename = true, hive_partitioning = false, union_by_name = true)""")
 
 
 def attach(connection: DuckDBPyConnection, log_dir: Path, manifest: Manifest, after: int = 0) -> None:
@@ -90,7 +91,8 @@ def attach(connection: DuckDBPyConnection, log_dir: Path, manifest: Manifest, af
         FROM log_changes LEFT JOIN log_moves ON user_id = source AND position > since AND position < until;
 
         CREATE OR REPLACE TEMP VIEW log_events AS
-        SELECT owner AS user_id, item_id, timestamp_ms, type, identity, request_id, body AS context, live, position
+        SELECT owner AS user_id, item_id, timestamp_ms, type, identity, request_id, body AS context, live, position,
+               value
         FROM log_owned WHERE kind = 'event'""")
 
 

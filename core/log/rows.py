@@ -25,6 +25,7 @@ COLUMNS = {
     "identity": "UBIGINT",
     "request_id": "VARCHAR",
     "body": "VARCHAR",
+    "value": "DOUBLE",
 }
 NO_ROWS = f"SELECT {', '.join(f'NULL::{type} AS {name}' for name, type in COLUMNS.items())} WHERE false"
 
@@ -44,6 +45,7 @@ def event_row(event: Event) -> bytes:
             "identity": event.identity,
             "request_id": event.request_id,
             "body": orjson.dumps(event.context).decode() if event.context else None,
+            "value": event.value,
         }
     )
 
@@ -51,3 +53,8 @@ def event_row(event: Event) -> bytes:
 def change_row(kind: str, body: Any, **subject: str) -> bytes:
     """Any other live change. Its identity lets readers drop the copy that an interrupted archiving leaves."""
     return orjson.dumps({"kind": kind, "identity": secrets.randbits(64), "body": orjson.dumps(body).decode()} | subject)
+
+
+def users_named(row: dict[str, Any]) -> list[str]:
+    named = [row.get("user_id"), orjson.loads(row["body"]) if row["kind"] == "merge" else None]
+    return [user_id for user_id in named if user_id is not None]

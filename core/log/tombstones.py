@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import Sequence
+from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,6 +42,12 @@ def bury(connection: DuckDBPyConnection, log_dir: Path, user_ids: Sequence[str],
         f"SELECT {_DIGEST_SQL} FROM (SELECT ? AS secret, unnest(?) AS user_id)", [secret, list(user_ids)]
     ).fetchall()
     add_tombstones(log_dir, {secret: {digest: max(until_ms, buried.get(digest, 0) + 1) for (digest,) in digests}})
+
+
+def erased_until_ms(tombstones: Tombstones, user_id: str) -> int:
+    """0 for a user without a tombstone."""
+    found = (digests.get(sha256((secret + user_id).encode()).hexdigest(), 0) for secret, digests in tombstones.items())
+    return max(found, default=0)
 
 
 def find_erased(connection: DuckDBPyConnection, tombstones: Tombstones, rows: str) -> None:

@@ -10,6 +10,7 @@ from polyrec.core.schema.values import MAX_ATTRIBUTES, MAX_TEXT_LENGTH, Attribut
 
 MAX_WRITE_BATCH = 10_000
 MAX_SECONDS_AHEAD = 86_400
+MAX_VALUE = 1e15  # so that sums of squares stay finite
 
 
 def iso_time(seconds: float) -> str:
@@ -43,6 +44,9 @@ class NewEvent(Body):
     session_id: OptionalId = None
     request_id: OptionalId = Field(None, description="The request_id of the list that led to this event")
     context: Attributes | None = None
+    value: Annotated[Annotated[float, Field(ge=-MAX_VALUE, le=MAX_VALUE)] | None, EmptyAsMissing] = Field(
+        None, description="What the line earned, in the shop's one currency"
+    )
 
 
 class Patch(Body):

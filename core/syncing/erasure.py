@@ -77,7 +77,7 @@ def purged(connection: DuckDBPyConnection, log_dir: Path, manifest: Manifest) ->
                     REPLACE (CASE WHEN user_id {erased} THEN owner ELSE user_id END AS user_id)
                 FROM log_owned WHERE ends_with(filename, '{segment.name}')
                 AND (user_id IS NULL OR user_id NOT {erased} OR (kind = 'event' AND owner NOT {erased}))"""
-            rewritten = write_segments(connection, log_dir, kept, "kind, timestamp_ms // 86400000, position")
+            rewritten = write_segments(connection, log_dir, kept)
             manifest = manifest.changed(rewritten, removed=[segment])
     return manifest
 

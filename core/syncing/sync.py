@@ -6,16 +6,17 @@ import heapq
 import sys
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import orjson
+import pyarrow as pa
 
 from polyrec.core.home import Home
 from polyrec.core.log.manifest import LOG_LOCK, Manifest, commit, read_manifest
 from polyrec.core.log.reading import attach, connect
-from polyrec.core.log.rows import COLUMNS
-from polyrec.core.log.tombstones import find_erased, read_tombstones
-from polyrec.core.log.writing import write_segments
+from polyrec.core.log.rows import users_named
+from polyrec.core.log.tombstones import erased_until_ms, read_tombstones
+from polyrec.core.log.writing import SCHEMA, SegmentWriter, numbered
 from polyrec.core.store.backend import Backend, Entry
 from polyrec.core.store.sqlite import SqliteBackend, sqlite_path
 from polyrec.core.store.store import Progress, Store
@@ -40,12 +41,9 @@ def sync_locked(home: Home, store: Store, background: bool = False) -> None:
         with connect(background) as connection:
             catch_up(home, store, connection)
     for entries in _waiting(store.backend):
-        with connect(background=True) as connection:
-            _stage(connection, entries)
-            item_ids = connection.execute("SELECT DISTINCT item_id FROM waiting WHERE kind = 'event'").fetchall()
-            store.note_items(item_id for (item_id,) in item_ids)
-            manifest = _with_waiting(connection, home)
-        commit_with(home, store, manifest)
+        rows = [row for _, entry in _by_time(entries) for row in _rows(entry)]
+        store.note_items({row["item_id"] for row in rows if row["kind"] == "event"})
+        commit_with(home, store, _with_rows(home, rows))
         store.backend.acknowledge(entries)
 
 
@@ -59,7 +57,7 @@ def catch_up(home: Home, store: Store, connection: DuckDBPyConnection) -> None:
     manifest, progress = read_manifest(home.log_dir), store.progress()
     if progress is None or manifest.stamp not in progress.stamps:
         store.backend.suspend()
-        _salvage(connection, home, store.backend)
+        _salvage(home, store.backend)
         retire_sqlite(connection, home, store)
         rebuild(connection, home, store)
     elif progress.applied < manifest.last:
@@ -93,7 +91,7 @@ def retire_sqlite(connection: DuckDBPyConnection, home: Home, store: Store) -> N
     if not isinstance(store.backend, SqliteBackend) and sqlite_path(home).exists():
         with Store(home, SqliteBackend(home)) as unused:
             unused.backend.suspend()
-            _salvage(connection, home, unused.backend)
+            _salvage(home, unused.backend)
             unused.backend.clear()
 
 
@@ -101,17 +99,17 @@ def _level_with(manifest: Manifest) -> Progress:
     return Progress([manifest.stamp], manifest.last, manifest.catalogue_imported)
 
 
-def _salvage(connection: DuckDBPyConnection, home: Home, backend: Backend) -> None:
+def _salvage(home: Home, backend: Backend) -> None:
     """Archives what waits in a store that is out of step with the log, and so may have missed an erasure."""
+    tombstones = read_tombstones(home.log_dir)
     for entries in _waiting(backend):
-        _stage(connection, entries)
-        find_erased(
-            connection, read_tombstones(home.log_dir), "(SELECT unnest([user_id, target]) AS user_id FROM waiting)"
-        )
-        connection.execute("""
-            DELETE FROM waiting USING erased_users erased
-            WHERE erased.user_id IN (waiting.user_id, target) AND arrived_ms <= until_ms""")
-        commit(home, _with_waiting(connection, home).restamped())
+        rows = [
+            row
+            for _, entry in _by_time(entries)
+            for row in _rows(entry)
+            if all(erased_until_ms(tombstones, user_id) < entry.time_ns // 10**6 for user_id in users_named(row))
+        ]
+        commit(home, _with_rows(home, rows).restamped())
         backend.acknowledge(entries)
 
 
@@ -141,28 +139,14 @@ def _by_time(outboxes: list[list[Entry]]) -> Iterator[tuple[int, Entry]]:
     return heapq.merge(*numbered, key=lambda pair: pair[1].time_ns)
 
 
-def _stage(connection: DuckDBPyConnection, outboxes: list[list[Entry]]) -> None:
-    entries = (
-        b'{"arrived_ms":%d,"rows":[%b]}' % (entry.time_ns // 10**6, entry.rows) for _, entry in _by_time(outboxes)
-    )
-    row = {name: type for name, type in COLUMNS.items() if name not in ("position", "live")}
-    shape = orjson.dumps([{"arrived_ms": "BIGINT", "rows": [row]}]).decode()
-    connection.execute(
-        f"""CREATE OR REPLACE TEMP TABLE waiting AS
-        WITH entries AS (SELECT unnest(list, max_depth := 2), generate_subscripts(list, 1) AS entry
-                         FROM (SELECT from_json(?, '{shape}') AS list))
-        SELECT *, CASE WHEN kind = 'merge' THEN body ->> '$' END AS target
-        FROM (SELECT arrived_ms, entry, generate_subscripts(rows, 1) AS place, unnest(rows, max_depth := 2)
-              FROM entries)""",
-        [(b"[%b]" % b",".join(entries)).decode()],
-    )
+def _rows(entry: Entry) -> list[dict[str, Any]]:
+    return orjson.loads(b"[%b]" % entry.rows)
 
 
-def _with_waiting(connection: DuckDBPyConnection, home: Home) -> Manifest:
-    manifest = read_manifest(home.log_dir)
-    rows = f"""SELECT {manifest.last} + row_number() OVER (ORDER BY entry, place) AS position, true AS live,
-                      * EXCLUDE (arrived_ms, entry, place, target) FROM waiting"""
-    return manifest.changed(write_segments(connection, home.log_dir, rows))
+def _with_rows(home: Home, rows: list[dict[str, Any]]) -> Manifest:
+    manifest, writer = read_manifest(home.log_dir), SegmentWriter(home.log_dir)
+    writer.write(numbered(pa.Table.from_struct_array(pa.array(rows, pa.struct(SCHEMA))), manifest.last, live=True))
+    return manifest.changed(writer.finish())
 
 
 def _repeat_waiting_patches(store: Store) -> None:
@@ -172,7 +156,7 @@ def _repeat_waiting_patches(store: Store) -> None:
             row
             for _, entry in _by_time(store.backend.peek(sys.maxsize))
             if b'"kind":"%b"' % kind.encode() in entry.rows
-            for row in orjson.loads(b"[%b]" % entry.rows)
+            for row in _rows(entry)
             if row["kind"] == kind
         ]
         put([orjson.loads(row["body"]) | {f"{kind}_id": row[f"{kind}_id"]} for row in rows], filling=True)

@@ -17,7 +17,7 @@ from polyrec.core.trends import read_trends, trends_path, write_trends
 __all__ = ["Upkeep", "read_trends", "sync", "trends_path"]
 
 _LOOK_SECONDS = 0.5
-_ARCHIVE_SECONDS = 3
+_ARCHIVE_SECONDS = 1
 _TRENDS_SECONDS = 30
 _CHORES_SECONDS = 600
 

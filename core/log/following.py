@@ -1,0 +1,67 @@
+"""The events past a position, for a reader that keeps up with the log and so asks often."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from polyrec.core.home import Home
+from polyrec.core.log.manifest import Manifest, read_manifest
+from polyrec.core.log.writing import SCHEMA
+
+_STORED = ["position", "user_id", "item_id", "timestamp_ms", "type", "body", "live"]
+_NAMES = ["context" if name == "body" else name for name in _STORED]
+_NO_EVENTS = SCHEMA.empty_table().select(_STORED)
+_EVENT = pa.scalar("event")
+_LEAST_SPAN = 65_536
+
+
+def events_after(home: Home, position: int, limit: int) -> tuple[pa.Table, int]:
+    """At most `limit` events in order of position, and the position to go on from. Fewer mean that the log ends there.
+
+    The rows are as stored: merges are not applied, and the rare repeats are not dropped.
+    """
+    while True:
+        manifest = read_manifest(home.log_dir)
+        try:
+            events, reached = _page(home.log_dir, manifest, position, limit)
+            return events.rename_columns(_NAMES), reached
+        except FileNotFoundError:
+            # Starting again after a sweep is cheaper than pinning the log at every call.
+            if read_manifest(home.log_dir) == manifest:
+                raise
+
+
+def _page(log_dir: Path, manifest: Manifest, position: int, limit: int) -> tuple[pa.Table, int]:
+    """Reads a span of positions at a time, which bounds the memory however the segments overlap."""
+    parts: list[pa.Table] = []
+    while sum(map(len, parts)) < limit and (ahead := [one for one in manifest.segments if one.last > position]):
+        position = max(position, min(segment.first for segment in ahead) - 1)
+        end = position + max(limit, _LEAST_SPAN)
+        for segment in ahead:
+            if segment.first <= end:
+                parts += _events_between(log_dir / segment.name, position, end)
+        position = min(end, manifest.last)
+    events = pa.concat_tables(parts) if parts else _NO_EVENTS
+    positions = events["position"].to_numpy()
+    if (np.diff(positions) < 0).any():
+        events = events.take(np.argsort(positions, kind="stable"))
+    if len(events) > limit:
+        return events[:limit], events["position"][limit - 1].as_py()
+    return events, position if len(events) == limit else max(position, manifest.last)
+
+
+def _events_between(path: Path, after: int, end: int) -> list[pa.Table]:
+    parts = []
+    with pq.ParquetFile(path) as file:
+        for number in range(file.num_row_groups):
+            span = file.metadata.row_group(number).column(0).statistics
+            if span.max > after and span.min <= end:
+                rows = file.read_row_group(number, [*_STORED, "kind"], use_threads=False)
+                positions = rows["position"].to_numpy()
+                wanted = (positions > after) & (positions <= end) & pc.equal(rows["kind"], _EVENT).to_numpy()
+                events = rows.select(_STORED)
+                parts.append(events if wanted.all() else events.filter(wanted))
+    return parts
