@@ -14,7 +14,7 @@ import numpy as np
 
 from polyrec.core.impressions import user_tallies
 from polyrec.core.schema.analytics import Experiment, ExperimentReport, Metric, Variant
-from polyrec.service.analytics.assignment import Split
+from polyrec.service.analytics.assignment import Assigner
 from polyrec.service.analytics.inference import moments_of
 from polyrec.service.analytics.results import report_of
 
@@ -46,7 +46,7 @@ def daily_reports(scenario: Scenario, seed: int) -> Iterator[ExperimentReport]:
     variants = [Variant(name=str(number), weight=weight) for number, weight in enumerate(scenario.weights)]
     started = datetime.fromtimestamp(seed, UTC)
     experiment = Experiment(name="simulated", variants=variants, metric=scenario.metric, started_at=started)
-    split = Split(experiment)
+    split = Assigner(experiment)
     arms = np.array([int(split.assign(f"u{user}").variant) for user in range(users)])
 
     first_day = random.integers(scenario.days, size=users)

@@ -68,17 +68,33 @@ def start_experiment(home: Home, new: NewExperiment) -> Experiment:
     return started
 
 
-def stop_experiment(home: Home, name: str) -> Experiment:
+def stop_experiment(home: Home, name: str, reason: str | None = None) -> Experiment:
     """Stopping a stopped experiment changes nothing."""
     with home.lock(_LOCK):
         experiments = read_experiments(home)
         for number, experiment in enumerate(experiments):
             if experiment.name == name:
                 if not experiment.stopped_at:
-                    experiments[number] = experiment.model_copy(update={"stopped_at": datetime.now(UTC)})
+                    ending = {"stopped_at": datetime.now(UTC), "stop_reason": reason}
+                    experiments[number] = experiment.model_copy(update=ending)
                     _write(home, experiments)
                 return experiments[number]
     raise UnknownExperimentError(f"No experiment is named {name!r}. GET /experiments lists the names.")
+
+
+def ended_by_switch(experiments: Iterable[Experiment], version: str, withdrawn: str | None) -> dict[str, str]:
+    """The running experiments that cannot go on once `version` is live, each with the reason.
+
+    `withdrawn` is the version that a rollback takes out of service.
+    """
+    reasons = {}
+    for experiment in experiments:
+        models = {variant.model_version for variant in experiment.variants if not variant.holdout}
+        if withdrawn and withdrawn in models:
+            reasons[experiment.name] = f"Its model {withdrawn} was rolled back."
+        elif {version, None} <= models:
+            reasons[experiment.name] = f"Its model {version} went live, so its variants would have shared it."
+    return reasons
 
 
 @lru_cache(maxsize=1)  # workers read the file twice a second, and it seldom changes

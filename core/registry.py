@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from polyrec.core.bundle import MANIFEST, REPORT, read_manifest, verify
-from polyrec.core.errors import BundleError
-from polyrec.core.experiment_file import versions_in_use
+from polyrec.core.errors import BundleError, PolyrecError
+from polyrec.core.experiment_file import ended_by_switch, running_experiments, stop_experiment, versions_in_use
 from polyrec.core.home import MODELS_LOCK, Home, write_atomically
 
 
@@ -22,6 +22,10 @@ class Registry:
 
     def previous(self) -> str | None:
         return self._read_pointer().get("previous")
+
+    def rolled_back_to(self) -> str | None:
+        """The live version, while it is live because somebody went back to it."""
+        return self._read_pointer().get("rolled_back_to")
 
     def versions(self) -> list[str]:
         """Oldest first."""
@@ -42,17 +46,38 @@ class Registry:
         number = max((int(version.partition("-")[0]) for version in self.versions()), default=0) + 1
         return f"{number:06d}-{datetime.now(UTC):%Y%m%dT%H%M%S}"
 
-    def promote(self, version: str) -> None:
-        with self._home.lock(MODELS_LOCK):
-            self._point_at(version)
+    def promote(self, version: str, *, same_model: bool = False) -> dict[str, str]:
+        """Returns the experiments that this stopped, each with the reason.
 
-    def rollback(self) -> str:
-        """Swaps the live version and the one before, and returns the new live one."""
+        Going back to an older version is a rollback. A copy of the live one (`same_model`) inherits its standing.
+        """
         with self._home.lock(MODELS_LOCK):
-            if not (version := self.previous()):
-                raise BundleError("No model was live before this one. Promote a version by name instead.")
-            self._point_at(version)
+            going_back = self._is_older(version)
+            return self._point_at(version, going_back, going_back or (same_model and bool(self.rolled_back_to())))
+
+    def rollback(self, expected: str | None = None) -> dict[str, str]:
+        """Promotes the version that was live before, which must be `expected` if that is given."""
+        with self._home.lock(MODELS_LOCK):
+            return self._point_at(self.rollback_target(expected), withdraw=True, rolled_back=True)
+
+    def rollback_target(self, expected: str | None = None) -> str:
+        if not (version := self.previous()):
+            raise BundleError("No model was live before this one. Promote a version by name instead.")
+        if expected and expected != version:
+            raise BundleError(
+                f"A rollback would now serve {version}, and not {expected}, so nothing was changed. "
+                "Look at the versions again, or promote one by name."
+            )
         return version
+
+    def experiments_ended_by(self, version: str, rolling_back: bool = False) -> dict[str, str]:
+        """The running experiments that a switch to this version would stop, each with the reason."""
+        live = self.live()
+        withdrawn = live if rolling_back or self._is_older(version) else None
+        try:
+            return {} if version == live else ended_by_switch(running_experiments(self._home), version, withdrawn)
+        except PolyrecError:
+            return {}  # a damaged list of experiments must not stand in the way of a rollback
 
     def prune(self, keep: int) -> None:
         """Removes all but the newest versions, the live one, the one before, and those in running experiments."""
@@ -63,32 +88,39 @@ class Registry:
             for folder in self._home.models_dir.glob(".pruned-*"):
                 shutil.rmtree(folder, ignore_errors=True)
 
+    def report(self, version: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.path(version) / REPORT).read_bytes()))
+        except (OSError, ValueError, TypeError):
+            raise BundleError(f"Model {version} is damaged: {REPORT} cannot be read. Train again.") from None
+
     def describe(self) -> list[dict[str, Any]]:
-        """Every readable version, oldest first."""
+        """Every version, oldest first. One whose manifest or report cannot be read has a `problem`."""
         live, previous, described = self.live(), self.previous(), []
         for version in self.versions():
-            folder = self._home.models_dir / version
+            facts: dict[str, Any] = {"version": version, "live": version == live, "previous": version == previous}
             try:
-                manifest, report = read_manifest(folder), json.loads((folder / REPORT).read_bytes())
-            except (BundleError, OSError, ValueError):
-                continue
-            described.append(
-                {
-                    "version": version,
-                    "live": version == live,
-                    "previous": version == previous,
-                    "created_at": datetime.fromtimestamp(manifest.created_at, UTC).isoformat(timespec="seconds"),
-                    "encoder": manifest.encoder,
-                    "items": manifest.items,
-                    "report": report,
-                }
-            )
+                manifest = read_manifest(self.path(version))
+                created_at = datetime.fromtimestamp(manifest.created_at, UTC).isoformat(timespec="seconds")
+                facts |= {"created_at": created_at, "encoder": manifest.encoder, "items": manifest.items}
+                facts["report"] = self.report(version)
+            except BundleError as error:
+                facts["problem"] = str(error)
+            described.append(facts)
         return described
 
-    def _point_at(self, version: str) -> None:
+    def _is_older(self, version: str) -> bool:
+        return version < (self.live() or "")
+
+    def _point_at(self, version: str, withdraw: bool, rolled_back: bool) -> dict[str, str]:
         verify(self.path(version))
+        ended = self.experiments_ended_by(version, withdraw)
+        for name, reason in ended.items():
+            stop_experiment(self._home, name, reason)
         if version != (live := self.live()):
-            write_atomically(self._pointer, json.dumps({"live": version, "previous": live}).encode())
+            pointer = {"live": version, "previous": live, "rolled_back_to": version if rolled_back else None}
+            write_atomically(self._pointer, json.dumps(pointer).encode())
+        return ended
 
     def _read_pointer(self) -> dict[str, str | None]:
         try:

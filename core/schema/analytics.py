@@ -10,7 +10,7 @@ from polyrec.core.schema.values import Body, Name
 
 MAX_VARIANTS = 8
 MAX_PLACEMENTS = 50
-VARIANT_OPTIONS = ("novelty", "include_seen", "exclude", "filter", "boost", "pin", "max_per")
+VARIANT_OPTIONS = ("novelty", "include_seen", "exclude", "filter", "boost", "pin", "max_per", "only_seen", "explore")
 
 Dimension = Literal["placement", "strategy", "model_version", "variant"]
 Metric = Literal["click_through", "clicks_per_user", "conversion"]
@@ -61,6 +61,8 @@ class Variant(Body):
     model_version: Name | None = Field(None, description="Null follows the live model")
     diversity: float | None = Field(None, alias="lambda", ge=0, le=MAX_LAMBDA)
     options: dict[str, Any] = Field({}, description=f"Defaults for the body fields {', '.join(VARIANT_OPTIONS)}")
+    strategy: Literal["popular"] | None = Field(None, description="`popular` gives bestsellers, whoever asks")
+    holdout: bool = Field(False, description="Gives no list, so that the site can show its own or nothing")
 
     @field_validator("options")
     @classmethod
@@ -90,6 +92,7 @@ class NewExperiment(Body):
 class Experiment(NewExperiment):
     started_at: datetime
     stopped_at: datetime | None = None
+    stop_reason: str | None = Field(None, description="Present if a change of the live model stopped it")
 
 
 class Estimate(BaseModel):

@@ -1,7 +1,7 @@
 """`polyrec models`."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from polyrec.commands.options import Commands, add_command
 from polyrec.core.errors import PolyrecError
@@ -13,32 +13,38 @@ if TYPE_CHECKING:
 def register(commands: Commands) -> None:
     parser = add_command(commands, "models", "List model versions, promote one, or roll back.", run)
     parser.add_argument("action", nargs="?", default="list", choices=["list", "promote", "rollback"])
-    parser.add_argument("version", nargs="?", default="", help="the one to promote")
+    parser.add_argument(
+        "version", nargs="?", default="", help="the one to promote, or the one that a rollback is expected to serve"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     from polyrec.core.home import Home
     from polyrec.core.registry import Registry
 
-    if bool(args.version) != (args.action == "promote"):
-        raise PolyrecError("Name a version with promote, and only there: `polyrec models promote VERSION`.")
+    if args.action != "rollback" and bool(args.version) != (args.action == "promote"):
+        raise PolyrecError("promote needs a version, and list takes none: `polyrec models promote VERSION`.")
     registry = Registry(Home.open(args.home))
     if args.action == "list":
         print(_listing(registry))
         return
-    if args.action == "promote":
-        registry.promote(args.version)
-    else:
-        registry.rollback()
+    stopped = registry.promote(args.version) if args.action == "promote" else registry.rollback(args.version)
     print(f"{registry.live()} is live. Running servers switch to it within seconds.")
+    for name, reason in stopped.items():
+        print(f"Experiment {name!r} is stopped. {reason}")
 
 
 def _listing(registry: "Registry") -> str:
-    lines = [f"{'version':<24}{'state':<10}{'encoder':<12}{'recall@50':<11}gate"]
+    lines = [f"{'version':<24}{'state':<10}{'encoder':<12}{'accuracy':<18}gate"]
     for model in registry.describe():
         state = "live" if model["live"] else "previous" if model["previous"] else ""
-        rows, gate = model["report"]["rows"], model["report"]["gate"]
-        recall = f"{rows[0]['metrics']['recall@50']['value']:.3f}" if rows else ""
-        verdict = "passed" if gate["passed"] else f"failed: {gate['reason']}"
-        lines.append(f"{model['version']:<24}{state:<10}{model['encoder']:<12}{recall:<11}{verdict}")
+        findings = model.get("problem") or _findings(model["report"])
+        lines.append(f"{model['version']:<24}{state:<10}{model.get('encoder', ''):<12}{findings}")
     return "\n".join(lines)
+
+
+def _findings(report: dict[str, Any]) -> str:
+    """The first metric of the first row, which is the model's own, and the gate's verdict."""
+    figures = [f"{name} {metric['value']:.3f}" for row in report["rows"] for name, metric in row["metrics"].items()]
+    gate = report["gate"]
+    return f"{figures[0] if figures else '':<18}" + ("passed" if gate["passed"] else f"failed: {gate['reason']}")

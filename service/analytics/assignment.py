@@ -1,8 +1,8 @@
 """Which variant a user is in. It is a hash of the experiment and the user, so no worker has anything to remember."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from itertools import accumulate
 from typing import Any
@@ -21,6 +21,20 @@ class Assignment:
     model_version: str | None
     diversity: float | None
     options: dict[str, Any]  # validated values of ListOptions fields
+    bestsellers: bool
+    holdout: bool
+    tested: frozenset[str]  # the request fields that any variant of the experiment sets
+    overridden: tuple[str, ...] = ()  # those of them that the request set for itself
+    _copies: dict[frozenset[str], "Assignment"] = field(default_factory=dict)
+
+    def under_request(self, has_lambda: bool, body_fields: Set[str]) -> "Assignment":
+        """The same variant, marked with what of the experiment a request's own values outrank."""
+        overridden = self.tested.intersection({"lambda", *body_fields} if has_lambda else body_fields)
+        if not overridden:
+            return self
+        if overridden not in self._copies:
+            self._copies[overridden] = replace(self, overridden=tuple(sorted(overridden)))
+        return self._copies[overridden]
 
 
 def arm_of(experiment: Experiment, variant: Variant) -> str:
@@ -32,8 +46,8 @@ def expected_shares(experiment: Experiment) -> list[float]:
     return [variant.weight / total for variant in experiment.variants]
 
 
-class Split:
-    """One running experiment's users, divided among its variants."""
+class Assigner:
+    """Divides one running experiment's users among its variants."""
 
     def __init__(self, experiment: Experiment) -> None:
         self._salt = blake2b(f"{experiment.started_at.isoformat()} {experiment.name}".encode()).digest()[:16]
@@ -45,17 +59,27 @@ class Split:
         return self._assignments[bisect_right(self._bounds, point)]
 
 
-def splits_by_placement(running: Sequence[Experiment]) -> dict[str | None, Split]:
+def assigners_by_placement(running: Sequence[Experiment]) -> dict[str | None, Assigner]:
     """The key None stands for every placement."""
-    splits: dict[str | None, Split] = {}
+    assigners: dict[str | None, Assigner] = {}
     for experiment in running:
         placements: Sequence[str | None] = experiment.placements or (None,)
-        splits |= dict.fromkeys(placements, Split(experiment))
-    return splits
+        assigners |= dict.fromkeys(placements, Assigner(experiment))
+    return assigners
 
 
 def _assignment(experiment: Experiment, variant: Variant) -> Assignment:
     validated = ListOptions.model_validate(variant.options)
-    options = {name: getattr(validated, name) for name in variant.options}
-    arm = arm_of(experiment, variant)
-    return Assignment(experiment.name, variant.name, arm, variant.model_version, variant.diversity, options)
+    tested = {name for one in experiment.variants for name in one.options}
+    tested |= {"lambda" for one in experiment.variants if one.diversity is not None}
+    return Assignment(
+        experiment=experiment.name,
+        variant=variant.name,
+        arm=arm_of(experiment, variant),
+        model_version=variant.model_version,
+        diversity=variant.diversity,
+        options={name: getattr(validated, name) for name in variant.options},
+        bestsellers=variant.strategy == "popular",
+        holdout=variant.holdout,
+        tested=frozenset(tested),
+    )

@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from polyrec.core.errors import PolyrecError, StoreUnavailableError
@@ -11,7 +11,9 @@ from polyrec.core.experiment_file import running_experiments, versions_of
 from polyrec.core.home import Home, HomeBusyError
 from polyrec.core.schema.analytics import Experiment
 from polyrec.core.settings import Settings
-from polyrec.service.analytics.assignment import Assignment, Split, splits_by_placement
+from polyrec.core.store import Store
+from polyrec.pipeline.catalogue.catalogue import Catalogue
+from polyrec.service.analytics.assignment import Assigner, Assignment, assigners_by_placement
 from polyrec.service.analytics.recording import Served, write_served
 from polyrec.service.analytics.rollup import Rollup
 
@@ -28,12 +30,18 @@ MAX_ATTRIBUTION_PAUSE_SECONDS = 120
 
 
 class Analytics:
-    def __init__(self, home: Home, settings: Settings) -> None:
+    def __init__(
+        self,
+        home: Home,
+        settings: Settings,
+        store: Store | None = None,
+        catalogue: Callable[[], Catalogue] | None = None,
+    ) -> None:
         self.home = home
         self.settings = settings
         self._capacity = MAX_BUFFERED if settings.impressions else 0
         self._served: list[Served] = []
-        self._splits: dict[str | None, Split] = {}
+        self._assigners: dict[str | None, Assigner] = {}
         self._running: list[Experiment] = []
         self._rollup = Rollup(home, settings)
         self._flushing = threading.Lock()
@@ -57,11 +65,11 @@ class Analytics:
             thread.join(STOP_SECONDS)
 
     def assign(self, user_id: str, placement: str) -> Assignment | None:
-        splits = self._splits
-        if not splits or not user_id:
+        assigners = self._assigners
+        if not assigners or not user_id:
             return None
-        split = splits.get(placement) or splits.get(None)
-        return split.assign(user_id) if split else None
+        assigner = assigners.get(placement) or assigners.get(None)
+        return assigner.assign(user_id) if assigner else None
 
     def record(
         self,
@@ -86,7 +94,7 @@ class Analytics:
         with self._loading, self._surviving("Reading experiments.json"):
             running = running_experiments(self.home)
             if running != self._running:
-                self._running, self._splits = running, splits_by_placement(running)
+                self._running, self._assigners = running, assigners_by_placement(running)
 
     def flush(self) -> None:
         """Lists that cannot be written are dropped: the figures matter less than the memory that serves requests."""
