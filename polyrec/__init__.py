@@ -1,9 +1,13 @@
 """A self-hosted, two-stage, multi-interest recommendation service."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 __all__ = ["ApiError", "AsyncClient", "Client", "NoReplyError", "PolyrecError"]
+
+# ONNX Runtime reports to Microsoft unless it finds this when it loads. Every way into polyrec passes here first.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
     from polyrec.client import ApiError, AsyncClient, Client, NoReplyError, PolyrecError
