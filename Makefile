@@ -6,12 +6,13 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/polyrec demo $(FLAGS)
 
+# Kernels are compiled once, with bounds checks, so that any test fails on an index out of range.
 test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/check-source.sh
 	$(BIN)/pytest -q tests/networks
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
