@@ -1,5 +1,6 @@
-# Put events.csv, and items.csv and users.csv if you have them, in ./data. Without them it serves the demo shop.
-# POLYREC_* settings, IMPORT_FLAGS and RETRAIN_EVERY go in ./.env. See docs/operations.md.
+# Put events.csv, items.csv and users.csv, or those that you have, in ./data. Without any it serves the demo shop.
+# All of ./.env reaches the containers: POLYREC_* settings and keys, RETRAIN_EVERY, IMPORT_FLAGS, which may name a bucket
+# or a database, and their AWS_* and PG* variables. See docs/operations.md.
 name: polyrec
 
 x-polyrec: &polyrec

@@ -4,6 +4,8 @@
 set -eu
 python=$1
 shift
+# Older ones, such as Debian 12's, reject the wheels on PyTorch's index.
+"$python" -m pip install --quiet "pip>=23.2.1"
 cpu_torch="torch==2.13.0+cpu"
 if [ "$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then
   # A mirror that pip is set up for may have it; otherwise PyTorch's own index does.

@@ -44,3 +44,20 @@ def test_the_shop_is_served_after_its_files_are_taken_away(service, tmp_path):
 def test_files_under_other_names_do_not_give_the_demo(service, tmp_path):
     (tmp_path / "data/orders_export.csv").touch()
     assert "Rename your files" in service("first-model")
+
+
+def test_a_catalogue_alone_is_a_shop(service, tmp_path):
+    (tmp_path / "data/items.csv").touch()
+    assert service("first-model") == ["train", "--home", "state/shop", "--items", "data/items.csv"]
+
+
+def test_flags_may_name_the_only_sources(service):
+    flags = "--events postgresql://db/shop --events-query 'SELECT * FROM orders' --items=s3://shop/feed"
+    sources = ["--events", "postgresql://db/shop", "--events-query", "SELECT * FROM orders", "--items=s3://shop/feed"]
+    assert service("retrain", IMPORT_FLAGS=flags) == ["train", "--home", "state/shop", "--every", "6h", *sources]
+    assert service("serve", IMPORT_FLAGS=flags) == ["serve", "--home", "state/shop"]
+    assert service("serve", IMPORT_FLAGS="--items-sheet Stock") == ["serve", "--home", "state/demo"]
+
+
+def test_flags_with_an_open_quote_are_refused(service):
+    assert "unmatched" in service("first-model", IMPORT_FLAGS="--events-query 'SELECT")
