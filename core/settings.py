@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from polyrec.core.errors import PolyrecError
@@ -27,7 +27,7 @@ class Settings(BaseSettings):
 
     store_url: SecretStr | None = None
     user_ttl_days: float | None = Field(None, gt=0)
-    event_weights: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] = EVENT_WEIGHTS
+    event_weights: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = EVENT_WEIGHTS
 
     encoder: EncoderName = "causal"
     interests: int = Field(4, ge=1, le=16)
@@ -40,9 +40,14 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=1, le=65535)
     workers: int = Field(1, ge=1)
+    monitor_key: SecretStr | None = None
     read_key: SecretStr | None = None
     write_key: SecretStr | None = None
     admin_key: SecretStr | None = None
+    token_secret: SecretStr | None = None
+    public_key: SecretStr | None = None  # after the secrets, which it is compared with
+    public_events_per_minute: int = Field(600, ge=1)
+    trusted_proxies: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_split_commas)] = []
     guarded: bool = False
     allowed_origins: CommaList = []
     allowed_hosts: CommaList = []
@@ -56,6 +61,18 @@ class Settings(BaseSettings):
     @classmethod
     def _extend_defaults(cls, weights: dict[str, float]) -> dict[str, float]:
         return EVENT_WEIGHTS | {name.strip().lower(): weight for name, weight in weights.items()}
+
+    @field_validator("public_key")
+    @classmethod
+    def _is_no_secret(cls, key: SecretStr | None, earlier: ValidationInfo) -> SecretStr | None:
+        for name, value in earlier.data.items():
+            if (
+                key
+                and isinstance(value, SecretStr)
+                and value.get_secret_value().strip() == key.get_secret_value().strip()
+            ):
+                raise ValueError(f"anyone can read it in a web page, so it must differ from {name}")
+        return key
 
 
 def load_settings(home: Path, **flags: Any) -> Settings:

@@ -1,16 +1,22 @@
-"""Several lists in one request."""
+"""List requests as they arrive, alone or several in one."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from polyrec.core.schema.lists import DEFAULT_N, MAX_LAMBDA, MAX_N, ListOptions, ListReply
+from polyrec.core.schema.lists import DEFAULT_N, MAX_LAMBDA, MAX_N, MAX_RULES, Kind, ListOptions, ListReply, Route
+from polyrec.core.schema.rules import Rule
 from polyrec.core.schema.values import Body
 from polyrec.core.schema.writes import EmptyAsMissing, OptionalId
 
 MAX_BATCH = 1000
+MAX_DISTINCT_LISTS = 20
+MAX_PLACEMENT_RULES = 100
 
 Count = Annotated[int, Field(ge=1, le=MAX_N, description="How many items")]
+OptionalCount = Annotated[
+    Count | None, EmptyAsMissing, Field(description=f"How many items. Default: the placement's, else {DEFAULT_N}")
+]
 Lambda = Annotated[
     Annotated[float, Field(ge=0, le=MAX_LAMBDA, allow_inf_nan=False)] | None,
     EmptyAsMissing,
@@ -18,18 +24,71 @@ Lambda = Annotated[
         alias="lambda", description="0 is pure relevance and larger is more diverse. Default: the model's suggestion"
     ),
 ]
+OptionalKind = Annotated[
+    Kind | None, EmptyAsMissing, Field(description="Of /similar: alternatives, or what is chosen along. Default: both")
+]
 
 
-class BatchEntry(ListOptions):
-    """The query and the body of one POST /recommend."""
+def _few_boosts(rules: list[Rule]) -> list[Rule]:
+    """The most are in force just after one of them starts."""
+    boosts = [rule for rule in rules if rule.boost]
+    if any(sum(rule.is_in_force(first.start or 0) for rule in boosts) > MAX_RULES for first in boosts):
+        raise ValueError(f"let at most {MAX_RULES} boosts be in force at one time")
+    return rules
 
+
+Rules = Annotated[list[Rule], Field(max_length=MAX_PLACEMENT_RULES), AfterValidator(_few_boosts)]
+
+
+class ListBody(ListOptions):
+    """The optional body of every list route."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"max_per": {"category": 3}, "explain": True}]})
+
+    rules: Rules = Field([], description="Rules as a placement has them, which add to the saved ones")
+
+
+class BatchEntry(ListBody):
+    """The query and the body of one list request."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"user_id": "u1", "n": 3}]})
+
+    route: Route = "recommend"
     user_id: OptionalId = None
+    item_id: OptionalId = None
+    kind: OptionalKind = None
     diversity: Lambda = None
-    n: Count = DEFAULT_N
+    n: OptionalCount = None
+
+    @model_validator(mode="after")
+    def _fits_its_route(self) -> Self:
+        has_basket = "item_ids" in self.model_fields_set
+        if self.route == "similar" and not (self.item_id or has_basket):
+            raise ValueError("the route similar needs item_id, or a basket as item_ids")
+        if self.route != "similar" and (self.item_id or self.kind):
+            raise ValueError('item_id and kind need "route": "similar"')
+        if self.route == "rank" and (self.n or not has_basket):
+            raise ValueError("the route rank needs item_ids, and orders them all, so it takes no n")
+        if self.item_ids and self.route not in ("similar", "rank"):
+            raise ValueError('item_ids needs "route": "similar" or "route": "rank"')
+        return self
 
 
 class BatchBody(Body):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"requests": [{"user_id": "u1", "n": 3}, {"route": "trending", "n": 3}], "distinct": True}]
+        }
+    )
+
     requests: list[BatchEntry] = Field(max_length=MAX_BATCH, fail_fast=True)
+    distinct: bool = Field(False, description="The lists are one page: a product appears only in the first that has it")
+
+    @model_validator(mode="after")
+    def _fits_a_page(self) -> Self:
+        if self.distinct and len(self.requests) > MAX_DISTINCT_LISTS:
+            raise ValueError(f"with distinct, give at most {MAX_DISTINCT_LISTS} requests")
+        return self
 
 
 class BatchReply(BaseModel):

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from polyrec.core.schema.values import Attributes, Body, Id, Name, Scalar, Time, as_number
 
 DEFAULT_N = 10
+DEFAULT_EXPLORE = 0.05
 MAX_N = 500
 MAX_LAMBDA = 1e6
 MAX_HISTORY = 10_000
@@ -18,6 +19,8 @@ MAX_PAGED_ITEMS = 1000
 CURSOR_BYTES_PER_ITEM = 4
 
 Strategy = Literal["history", "cold_start", "popular"]
+Route = Literal["recommend", "similar", "trending", "rank"]
+Kind = Literal["alike", "together"]
 
 
 def _comparable(bound: float | str) -> float | str:
@@ -35,6 +38,10 @@ def _cursor(text: str) -> str:
 Bound = Annotated[float | str, AfterValidator(_comparable)]
 Values = Scalar | Annotated[list[Scalar], Field(max_length=MAX_IDS)]
 Ids = Annotated[list[Id], Field(max_length=MAX_IDS)]
+UserToken = Annotated[
+    Annotated[str, Field(max_length=200)] | None,
+    Field(description="With the public key: the hex HMAC-SHA256 of a customer's id under POLYREC_TOKEN_SECRET"),
+]
 
 
 class Condition(Body):
@@ -65,26 +72,39 @@ class Pin(Body):
     position: int = Field(0, ge=0, lt=MAX_N)
 
 
-class ListOptions(Body):
-    """The optional body of every list route."""
+class ListSettings(Body):
+    """The options that a placement can save, since they say nothing of one visitor or page."""
 
-    history: list[Id | PastEvent] = Field([], max_length=MAX_HISTORY)
-    attributes: Attributes = {}
-    context: Attributes = {}
     include_seen: bool | None = None
+    only_seen: bool = Field(False, description="Only items that the user has had before")
     exclude: Ids = []
     filter: Filter = {}
     boost: list[Boost] = Field([], max_length=MAX_RULES)
     pin: list[Pin] = Field([], max_length=MAX_N)
     max_per: dict[Name, Annotated[int, Field(ge=1, le=MAX_IDS)]] = Field({}, max_length=MAX_RULES)
-    interests: dict[Annotated[int, Field(ge=0, lt=1000)], Annotated[float, Field(ge=0, le=1000)]] = {}
     novelty: float = Field(0, ge=0, le=1)
+    explore: float = Field(
+        DEFAULT_EXPLORE, ge=0, le=1, description="The share of places that may go to new items that were seldom shown"
+    )
     fields: list[Name] = Field([], max_length=100)
-    placement: Name | None = None
     explain: bool = False
+
+
+class ListOptions(ListSettings):
+    """All that shapes a list, besides its user, length and lambda."""
+
+    history: list[Id | PastEvent] = Field([], max_length=MAX_HISTORY)
+    attributes: Attributes = {}
+    context: Attributes = {}
+    interests: dict[Annotated[int, Field(ge=0, lt=1000)], Annotated[float, Field(ge=0, le=1000)]] = {}
+    placement: Name | None = None
     preview: bool | None = None
     cursor: Annotated[str, Field(max_length=8000), AfterValidator(_cursor)] | None = None
     item_ids: Ids = Field([], description="The basket of /similar, or the items that /rank orders")
+    user_token: UserToken = None
+
+
+NO_OPTIONS = ListOptions()
 
 
 class Reason(BaseModel):
@@ -115,6 +135,8 @@ class ListReply(BaseModel):
     next_cursor: str | None
     experiment: str | None = None
     variant: str | None = None
+    holdout: bool = Field(False, description="The user's variant is to see no list of ours, so `items` is empty")
+    warnings: list[str] = Field([], description="Present when something in the request had no effect")
     items: list[ListedItem]
 
 

@@ -26,3 +26,6 @@ class Rule(Body):
         if self.start is not None and self.end is not None and self.end <= self.start:
             raise ValueError("put until after from")
         return self
+
+    def is_in_force(self, now: float) -> bool:
+        return (self.start is None or self.start <= now) and (self.end is None or now < self.end)

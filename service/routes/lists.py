@@ -71,7 +71,7 @@ async def rank(call: ThisCall, query: Annotated[RankQuery, Query()], body: ListO
 @router.post("/recommend/batch", response_model=BatchReply)
 async def recommend_batch(call: ThisCall, body: BatchBody) -> bytes:
     """Several lists, in the order asked. They record no impression unless they set `preview` to false."""
-    if sum(entry.n for entry in body.requests) > MAX_BATCH_ITEMS:
+    if sum(entry.n or DEFAULT_N for entry in body.requests) > MAX_BATCH_ITEMS:
         message = f"requests ask for over {MAX_BATCH_ITEMS:,} items in all. Split the batch."
         raise RequestError(422, message, "requests")
     worker, loaded, results = call.worker, call.worker.models.loaded, []
@@ -81,7 +81,7 @@ async def recommend_batch(call: ThisCall, body: BatchBody) -> bytes:
             # One slice of one batch is in the queue at a time, so that single requests wait for no more than that.
             async with worker.batch_turn:
                 orders = [
-                    place_order(call, loaded, "recommend", entry.user_id, entry.n, entry.diversity, entry)
+                    place_order(call, loaded, "recommend", entry.user_id, entry.n or DEFAULT_N, entry.diversity, entry)
                     for entry in entries
                 ]
                 answers = await asyncio.gather(*(order.submit(call) for order in orders))
