@@ -8,9 +8,8 @@ from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, Validatio
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from polyrec.core.errors import PolyrecError
-
-DISLIKE = "dislike"
-EVENT_WEIGHTS = {"view": 1.0, "click": 1.0, "like": 2.0, "cart": 3.0, "purchase": 5.0}
+from polyrec.core.event_names import DISLIKE as DISLIKE
+from polyrec.core.event_names import EVENT_WEIGHTS, with_default_weights
 
 EncoderName = Literal["causal", "comirec-sa", "comirec-dr", "mgnm"]
 
@@ -51,6 +50,7 @@ class Settings(BaseSettings):
     guarded: bool = False
     allowed_origins: CommaList = []
     allowed_hosts: CommaList = []
+    storefront: bool = False  # set by `polyrec demo`
     access_log: bool = False
     impressions: bool = True
     impression_days: int = Field(30, ge=1)
@@ -60,7 +60,7 @@ class Settings(BaseSettings):
     @field_validator("event_weights")
     @classmethod
     def _extend_defaults(cls, weights: dict[str, float]) -> dict[str, float]:
-        return EVENT_WEIGHTS | {name.strip().lower(): weight for name, weight in weights.items()}
+        return with_default_weights(weights)
 
     @field_validator("public_key")
     @classmethod

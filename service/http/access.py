@@ -27,6 +27,8 @@ ROLES: dict[str, dict[str, Role]] = {
     "/docs": {"GET": Role.NONE},
     "/openapi.json": {"GET": Role.NONE},
     "/static": {"GET": Role.NONE},
+    "/polyrec.js": {"GET": Role.NONE},
+    "/shop": {"GET": Role.NONE},
     "/health": {"GET": Role.NONE},
     "/ready": {"GET": Role.NONE},
     "/metrics": {"GET": Role.READ},
@@ -55,7 +57,9 @@ PROBES = ("/health", "/ready")
 
 def route_of(path: str) -> str:
     """One of a fixed set of names, so that callers can put nothing of their own into metrics or logs."""
-    return path if path in ROLES else "/static" if path.startswith("/static/") else OTHER_ROUTE
+    if path in ROLES:
+        return path
+    return next((folder for folder in ("/static", "/shop") if path.startswith(f"{folder}/")), OTHER_ROUTE)
 
 
 def role_needed(method: str, route: str) -> Role:

@@ -37,6 +37,7 @@ def _store_events(store: Store, given: Sequence[NewEvent], unknown_items: Sequen
             session_id=event.session_id,
             request_id=event.request_id,
             context=event.context,
+            value=event.value,
         )
         for event in given
     ]

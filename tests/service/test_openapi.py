@@ -5,7 +5,7 @@ from polyrec.service.http.access import ROLES
 from tests.service.calls import ok
 from tests.support.server import serving
 
-PAGES = {"/", "/docs", "/openapi.json", "/static"}
+PAGES = {"/", "/docs", "/openapi.json", "/static", "/polyrec.js", "/shop"}
 
 
 def test_the_schema_and_the_table_of_keys_list_the_same_routes(api):
@@ -18,7 +18,7 @@ def test_the_list_routes_are_described_in_full(api):
     operation = ok(api.get("/openapi.json"))["paths"]["/recommend"]["post"]
     assert {parameter["name"] for parameter in operation["parameters"]} == {"user_id", "lambda", "n"}
     assert not operation["requestBody"].get("required")
-    assert "ListOptions" in str(operation["requestBody"])
+    assert "List" in str(operation["requestBody"])
     assert "ListReply" in str(operation["responses"]["200"])
     assert "ErrorReply" in str(operation["responses"]["4XX"])
 

@@ -45,11 +45,11 @@ def is_ready(url):
 
 
 @contextmanager
-def serving(home, *flags, env=None, launcher=(), **options):
+def serving(home, *flags, env=None, launcher=(), command="serve", **options):
     """`launcher` goes before the command, such as taskset; `options` go to Popen."""
     port = free_port()
-    command = [*launcher, *POLYREC, "serve", "--home", str(home), "--port", str(port), *map(str, flags)]
-    with subprocess.Popen(command, env=environment(env), **options) as process:
+    words = [*launcher, *POLYREC, command, "--home", str(home), "--port", str(port), *map(str, flags)]
+    with subprocess.Popen(words, env=environment(env), **options) as process:
         server, deadline = Server(f"http://127.0.0.1:{port}", process), time.monotonic() + START_SECONDS
         try:
             while not is_ready(server.url):
