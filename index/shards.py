@@ -17,6 +17,7 @@ class Shards:
         self.exact: bool = settings["kind"] == "exact"
         self.probes: int = settings["probes"]
         self._live = faiss.read_index(str(folder / EMPTY_SHARD))
+        self._live.set_direct_map_type(faiss.DirectMap.Hashtable)  # so that removing a row scans nothing
         self._lists: int = self._live.nlist
         # At half the precision, the centroids stay in the processor's cache.
         self._centroids = faiss.index_factory(self._live.d, "SQfp16", faiss.METRIC_INNER_PRODUCT)
@@ -26,9 +27,10 @@ class Shards:
         self._parameters = faiss.SearchParametersIVF()
 
     def add(self, rows: np.ndarray, vectors: np.ndarray) -> None:
-        """A row that is added twice can be found twice."""
+        """Replaces what was added for these distinct rows before. A mapped shard keeps its own copy of a row."""
         if not self._live.ntotal and len(rows):
             self._shards.append(self._live)
+        self._live.remove_ids(rows.astype(np.int64))
         self._live.add_with_ids(vectors, rows.astype(np.int64))
 
     def search(

@@ -1,46 +1,39 @@
 """Every field's values as small integers, for filters and max_per.
 
 Each distinct pair of field and value has a code. An item keeps the codes of the values that it has, so a field costs
-nothing for the items that lack it. A snapshot also holds them sorted by field, which is what a filter scans; items
-that changed since are tested one by one. Codes are never reused, so a value that no item has any longer keeps its
-fifty bytes or so until the next snapshot.
+nothing for the items that lack it. A snapshot numbers the codes by field and then by number, and lists each code's
+items, so a value or a range is one slice of that list. Items that changed since are tested one by one. Codes are never
+reused, so a value that no item has any longer keeps its seventy bytes or so until the next snapshot.
 """
 
+import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from polyrec.pipeline.catalogue.fields import Record, members, number_in
+from polyrec.core.records import FROM_EVENTS
+from polyrec.pipeline.catalogue.edits import NO_ROWS, Edits
+from polyrec.pipeline.catalogue.fields import Record, filter_values, number_in
 from polyrec.pipeline.catalogue.growing import Columns
-from polyrec.pipeline.catalogue.ragged import Ragged
+from polyrec.pipeline.catalogue.ragged import Ragged, open_texts
 from polyrec.pipeline.catalogue.table import KeyedRows, keys_of
 from polyrec.pipeline.kernel import kernel
 
-_NOTHING_WANTED = np.zeros(0, np.bool_)
+SPELLING_FOLLOWS = b"\xff"  # in `texts`, between a value in lower case and the value itself; UTF-8 has no such byte
+_LONGEST_TEXT = 200
+_FOUND_BY_SEARCH = frozenset({"item_id", "title", "description", "image_url"})
+_NAMES_FILE = "field_names.json"
 
 
 class ValueTest(NamedTuple):
-    """Passed by the codes that `wanted` marks or, if that is empty, by numbers from `low` to `high`."""
+    """Passed by the ascending `codes`, and by numbers from `low` to `high`."""
 
     field: int
-    wanted: np.ndarray
-    low: float = 0.0
-    high: float = 0.0
-
-
-@kernel
-def _scan_column(test: ValueTest, numbers: np.ndarray, rows: np.ndarray, codes: np.ndarray, hit: np.ndarray) -> None:
-    _, wanted, low, high = test
-    # Unsigned indexes spare Numba its check for negative ones, and `|=` spares a branch.
-    if len(wanted):
-        for i in range(len(rows)):
-            hit[np.uint32(rows[i])] |= wanted[np.uint32(codes[i])]
-    else:
-        for i in range(len(rows)):
-            number = numbers[np.uint32(codes[i])]
-            hit[np.uint32(rows[i])] |= (low <= number) & (number <= high)
+    codes: np.ndarray = NO_ROWS
+    low: float = np.inf
+    high: float = -np.inf
 
 
 @kernel
@@ -60,86 +53,187 @@ def _first_codes(
         for entry in range(start[rows[i]], start[rows[i]] + length[rows[i]]):
             code = codes[entry]
             if field_of[code] == field and (
-                any_value or (wanted[code] if len(wanted) else low <= numbers[code] <= high)
+                any_value
+                or (wanted[np.searchsorted(wanted[:-1], code)] == code if len(wanted) else low <= numbers[code] <= high)
             ):
                 found[i] = code
                 break
 
 
-def _value_keys(pairs: Iterable[tuple[int, str]]) -> np.ndarray:
-    return keys_of([f"{field}:{text}" for field, text in pairs])
+@kernel
+def _mark_items(firsts: np.ndarray, ends: np.ndarray, starts: np.ndarray, items: np.ndarray, hit: np.ndarray) -> None:
+    """Marks the items of each run of codes."""
+    for run in range(len(firsts)):
+        for row in items[starts[firsts[run]] : starts[ends[run]]]:
+            hit[np.uint32(row)] = True  # unsigned, which spares Numba its check for a negative index
+
+
+@kernel
+def _recount(
+    rows: np.ndarray,
+    before: tuple[np.ndarray, np.ndarray, np.ndarray],
+    codes: np.ndarray,
+    ends: np.ndarray,
+    field_of: np.ndarray,
+    counts: tuple[np.ndarray, np.ndarray],
+) -> np.ndarray:
+    """Updates how many items have each value and each field, and returns the pairs of field and row that change."""
+    old_codes, start, length = before
+    value_items, field_items = counts
+    digests, changed, size = np.zeros((2, len(field_items)), np.int64), [(0, 0)], 0
+    for at, row in enumerate(rows):
+        sides = old_codes[start[row] : start[row] + length[row]], codes[ends[at] : ends[at + 1]]
+        for side in range(2):
+            for code in sides[side]:
+                digests[side, field_of[code]] = (digests[side, field_of[code]] + code + 1) * 0x5851F42D4C957F2D
+        for side in range(2):
+            for code in sides[side]:
+                if digests[0, field_of[code]] != digests[1, field_of[code]]:
+                    value_items[code] += 2 * side - 1
+        for side in range(2):
+            for code in sides[side]:
+                field = field_of[code]
+                if digests[0, field] != digests[1, field]:
+                    field_items[field] += int(digests[1, field] != 0) - int(digests[0, field] != 0)
+                    changed.append((np.int64(field), np.int64(row)))
+                    size += 1
+                digests[0, field] = digests[1, field] = 0
+    pairs = np.empty((2, size), np.int32)
+    for at in range(size):
+        pairs[0, at], pairs[1, at] = changed[at + 1]
+    return pairs
+
+
+@kernel
+def _list_items(
+    item_codes: tuple[np.ndarray, np.ndarray, np.ndarray], new_code: np.ndarray, places: np.ndarray, items: np.ndarray
+) -> None:
+    """Renumbers the items' codes, and writes each item at the next of each code's `places`."""
+    codes, start, length = item_codes
+    for row in range(len(start)):
+        for entry in range(start[row], start[row] + length[row]):
+            codes[entry] = code = new_code[codes[entry]]
+            items[places[code]] = row
+            places[code] += 1
+
+
+def value_keys(pairs: Iterable[tuple[str, str]]) -> np.ndarray:
+    return keys_of([f"{name}\0{text}" for name, text in pairs])
+
+
+def _text(name: str, value: str) -> bytes:
+    if name in _FOUND_BY_SEARCH or len(value) > _LONGEST_TEXT:
+        return b""
+    lower = value.casefold()
+    return value.encode() if lower == value else lower.encode() + SPELLING_FOLLOWS + value.encode()
 
 
 class Attributes:
-    def __init__(self, folder: Path | None) -> None:
-        self._fields = KeyedRows(folder, "fields", column_start=np.int64, column_end=np.int64)
-        self._values = KeyedRows(folder, "values", field=np.int32, number=np.float64)
+    def __init__(self, folder: Path | None, spool: Path | None = None) -> None:
+        names = json.loads((folder / _NAMES_FILE).read_bytes()) if folder else []
+        self.field_numbers: dict[str, int] = {name: number for number, name in enumerate(names)}
+        self.fields = Columns(folder, "fields", items=np.int32, first_code=np.int64, end_code=np.int64)
+        self.values = KeyedRows(folder, "values", field=np.int32, number=np.float64, items=np.int32)
+        self.texts = open_texts(folder, "value_texts", spool)  # empty for long values and those that search finds
+        self.edits = Edits()
+        self._follows_edits = spool is None
         self._item_codes = Ragged(folder, "item_codes", np.int32)
-        self._by_field = Columns(folder, "by_field", row=np.int32, code=np.int32)
+        self._postings = Columns(folder, "postings", row=np.int32)
+        self._posting_starts = Columns(folder, "posting_starts", start=np.int64)
+        self._posting_starts.grow_to(1)
+
+    @property
+    def item_count(self) -> int:
+        return len(self._item_codes)
+
+    def field(self, name: str) -> int:
+        return self.field_numbers.get(name, -1)
+
+    def names_in_use(self) -> frozenset[str]:
+        counts = self.fields["items"].tolist()
+        return frozenset(name for name, number in self.field_numbers.items() if counts[number]) - {FROM_EVENTS}
 
     def put(self, rows: np.ndarray, records: Sequence[Record]) -> None:
-        names = list(dict.fromkeys(name for record in records for name in record))
-        fields = dict(zip(names, self._fields.add(keys_of(names)).tolist(), strict=True))
-        distinct: dict[tuple[int, str], int] = {}
+        distinct: dict[tuple[str, str], int] = {}
         entries, ends = [], [0]
         for record in records:
             for name, value in record.items():
-                for text in members(name, value):
-                    entries.append(distinct.setdefault((fields[name], text), len(distinct)))
+                for text in filter_values(name, value):
+                    entries.append(distinct.setdefault((name, text), len(distinct)))
             ends.append(len(entries))
-        self._item_codes.put(rows, self._add_values(list(distinct))[entries], np.diff(ends))
+        codes, counts = self._add_values(list(distinct))[entries], (self.values["items"], self.fields["items"])
+        self._item_codes.grow_to(int(rows.max()) + 1)
+        changed = _recount(rows, self._item_codes.arrays, codes, np.array(ends), self.values["field"], counts)
+        self._item_codes.put(rows, codes, np.diff(ends))
+        if self._follows_edits:
+            self.edits.add(*changed)
 
-    def _add_values(self, pairs: list[tuple[int, str]]) -> np.ndarray:
-        known = self._values.count
-        codes = self._values.add(_value_keys(pairs))
-        new = [pair for pair, code in zip(pairs, codes.tolist(), strict=True) if code >= known]
-        self._values["field"][known : self._values.count] = [field for field, _ in new]
-        self._values["number"][known : self._values.count] = [number_in(text) for _, text in new]
+    def _add_values(self, pairs: list[tuple[str, str]]) -> np.ndarray:
+        known, numbers = self.values.count, self.field_numbers
+        codes = self.values.add(value_keys(pairs))
+        if new := [pair for pair, code in zip(pairs, codes.tolist(), strict=True) if code >= known]:
+            added = np.arange(known, self.values.count)
+            self.values["field"][added] = [numbers.setdefault(name, len(numbers)) for name, _ in new]
+            self.values["number"][added] = [number_in(text) for _, text in new]
+            self.texts.put_bytes(added, [_text(*pair) for pair in new])
+            self.fields.grow_to(len(numbers))
         return codes
 
-    def equal_to(self, name: str, values: Any) -> ValueTest:
-        field = self._fields.row_of(name)
-        wanted = np.zeros(self._values.count + 1, np.bool_)  # values that no item has, code -1, mark the extra place
-        wanted[self._values.rows_of(_value_keys((field, text) for text in members(name, values)))] = True
-        return ValueTest(field, wanted)
+    def one_of(self, name: str, keys: np.ndarray) -> ValueTest:
+        """The test for the values with these `value_keys`."""
+        codes = self.values.rows_of(keys)
+        return ValueTest(self.field(name), np.sort(codes[codes >= 0]))
 
-    def between(self, name: str, low: float, high: float) -> ValueTest:
-        return ValueTest(self._fields.row_of(name), _NOTHING_WANTED, float(low), float(high))
-
-    def scan_snapshot(self, test: ValueTest, item_count: int) -> np.ndarray:
+    def scan_snapshot(self, test: ValueTest) -> np.ndarray:
         """For each item, whether one of its values passed the test when the snapshot was written."""
-        hit = np.zeros(item_count, np.bool_)
-        if test.field >= 0:
-            column = slice(self._fields["column_start"][test.field], self._fields["column_end"][test.field])
-            rows, codes = self._by_field["row"][column], self._by_field["code"][column]
-            _scan_column(test, self._values["number"], rows, codes, hit)
+        hit, (first, end) = np.zeros(self.item_count, np.bool_), self._codes_in_range(test)
+        codes = test.codes[test.codes < self._posting_starts.count - 1].astype(np.int64)
+        runs = np.append(codes, first), np.append(codes + 1, end)
+        _mark_items(*runs, self._posting_starts["start"], self._postings["row"], hit)
         return hit
+
+    def snapshot_rows_between(self, one: ValueTest, other: ValueTest) -> list[np.ndarray]:
+        """The snapshot's items with a number that may lie in only one of two ranges of a field."""
+        starts, rows = self._posting_starts["start"], self._postings["row"]
+        moves = zip(self._codes_in_range(one), self._codes_in_range(other), strict=True)
+        return [rows[starts[min(move)] : starts[max(move)]] for move in moves if move[0] != move[1]]
+
+    def _codes_in_range(self, test: ValueTest) -> tuple[int, int]:
+        if test.field < 0:
+            return 0, 0
+        first = self.fields["first_code"].item(test.field)
+        numbers = self.values["number"][first : self.fields["end_code"][test.field]]
+        low = first + int(numbers.searchsorted(test.low))
+        return low, max(low, first + int(numbers.searchsorted(test.high, "right")))
 
     def scan_rows(self, test: ValueTest, rows: np.ndarray) -> np.ndarray:
         """For each of these items, whether one of its values passes the test now."""
         return self._first(test, False, rows) >= 0
 
     def first_codes(self, name: str, rows: np.ndarray) -> np.ndarray:
-        return self._first(ValueTest(self._fields.row_of(name), _NOTHING_WANTED), True, rows)
+        return self._first(ValueTest(self.field(name)), True, rows)
 
     def _first(self, test: ValueTest, any_value: bool, rows: np.ndarray) -> np.ndarray:
-        found, values = np.empty(len(rows), np.int32), self._values
-        rows = np.array(rows, np.int64)
+        found, values = np.empty(len(rows), np.int32), self.values
+        rows = np.array(rows, np.int32)
         _first_codes(test, any_value, values["number"], values["field"], self._item_codes.arrays, rows, found)
         return found
 
     def save(self, folder: Path) -> None:
-        self._sort_by_field()
-        for part in (self._fields, self._values, self._item_codes, self._by_field):
+        self._sort_values()
+        (folder / _NAMES_FILE).write_text(json.dumps(list(self.field_numbers)))
+        for part in (self.fields, self.values, self.texts, self._item_codes, self._postings, self._posting_starts):
             part.save(folder)
 
-    def _sort_by_field(self) -> None:
-        self._item_codes.compact()
-        codes, _, lengths = self._item_codes.arrays
-        rows = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
-        fields = self._values["field"][codes[: len(rows)]]
-        order = np.argsort(fields, kind="stable")
-        self._by_field.update(row=rows[order], code=codes[order])
-        self._by_field.count = len(order)
-        sizes = np.bincount(fields, minlength=self._fields.count)
-        self._fields.update(column_start=sizes.cumsum() - sizes, column_end=sizes.cumsum())
+    def _sort_values(self) -> None:
+        values, count = self.values, self.values.count
+        order, new_code = np.lexsort((values["number"][:count], values["field"][:count])), np.empty(count, np.int32)
+        new_code[order] = np.arange(count)
+        values.reorder(order)
+        self.texts.reorder(order)
+        starts = np.append(0, values["items"].cumsum())
+        self._posting_starts["start"], self._posting_starts.count = starts, count + 1
+        self._postings.grow_to(int(starts[-1]))
+        _list_items(self._item_codes.arrays, new_code, starts.copy(), self._postings["row"])
+        edges = values["field"].searchsorted(np.arange(self.fields.count + 1))
+        self.fields.update(first_code=edges[:-1], end_code=edges[1:])

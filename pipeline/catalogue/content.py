@@ -3,20 +3,30 @@
 import math
 import re
 
-from polyrec.pipeline.catalogue.fields import ID_FIELDS, LISTING_FIELDS, Record, members, number_in, shown
+from polyrec.pipeline.catalogue.fields import (
+    EMBEDDING,
+    ID_FIELDS,
+    LISTING_FIELDS,
+    Record,
+    filter_values,
+    members,
+    number_in,
+    shown,
+)
 
 MAX_TITLE_WORDS = 32
 MAX_VALUE_LENGTH = 100  # longer text is prose, which no two items share
 
-_NOT_ATTRIBUTES = ID_FIELDS | LISTING_FIELDS | {"category", "title", "image_url"}
+_READ_WHOLE = frozenset({"title", "description", EMBEDDING})
+_NOT_ATTRIBUTES = ID_FIELDS | LISTING_FIELDS | _READ_WHOLE | {"category", "image_url", "stock"}
 _WORD = re.compile(r"\w+")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[+-][0-9]+)?")
 _URL_OR_DATE = re.compile(r"https?://|/|\d{4}-\d\d-\d\d")
 
 
-def content_tokens(record: Record) -> list[str]:
-    """Distinct tokens: "category=a" for each category, then attributes such as "brand=x", then "title=word"."""
-    tokens = [f"category={name}" for name in members("category", record.get("category"))]
+def attribute_tokens(record: Record) -> list[str]:
+    """A token such as category=a for each category and those above it, then ones such as brand=x."""
+    tokens = [f"category={name}" for name in filter_values("category", record.get("category"))]
     for field, value in record.items():
         if field not in _NOT_ATTRIBUTES:
             tokens += [
@@ -24,14 +34,20 @@ def content_tokens(record: Record) -> list[str]:
                 for text in members(field, value)
                 if len(text) <= MAX_VALUE_LENGTH and not _URL_OR_DATE.match(text)
             ]
+    return tokens
+
+
+def content_tokens(record: Record) -> list[str]:
+    """Distinct tokens: those of the attributes, then "title=word"."""
     words = _WORD.findall((shown(record.get("title")) or "").casefold())
-    tokens += [f"title={word}" for word in words[:MAX_TITLE_WORDS]]
-    return list(dict.fromkeys(tokens))
+    return list(dict.fromkeys([*attribute_tokens(record), *(f"title={word}" for word in words[:MAX_TITLE_WORDS])]))
 
 
 def same_content(one: Record, other: Record) -> bool:
-    """Whether two records differ in nothing but when they are listed."""
-    return all(one.get(field) == other.get(field) for field in (one.keys() | other.keys()) - LISTING_FIELDS)
+    """Whether a model reads two records alike. Stock, listing times, links and a small step in price do not count."""
+    fields = [field for field in one.keys() | other.keys() if one.get(field) != other.get(field)]
+    before, after = ({field: record.get(field) for field in fields} for record in (one, other))
+    return _READ_WHOLE.isdisjoint(fields) and attribute_tokens(before) == attribute_tokens(after)
 
 
 def _coarse(field: str, text: str) -> str:

@@ -13,6 +13,8 @@ Record = dict[str, Any]
 
 ID_FIELDS = frozenset({"item_id", "group_id"})
 LISTING_FIELDS = frozenset({"available", "published_at", "expires_at", FROM_EVENTS})
+EMBEDDING = "embedding"
+PATH_STEP = " > "
 
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
 
@@ -32,10 +34,26 @@ def members(field: str, value: Any) -> list[str]:
         return []
     text = value if isinstance(value, str) else as_text(value)
     if field == "category":
-        return [name for part in text.split("|") if (name := part.strip())]
+        return [_path(name) for part in text.split("|") if (name := part.strip())]
     if text[-1] == "0" and field not in ID_FIELDS and _DECIMAL.fullmatch(text):
         return [text.rstrip("0").rstrip(".")]
     return [text]
+
+
+def _path(category: str) -> str:
+    steps = [step.strip() for step in category.split(">")]
+    return PATH_STEP.join(steps) if all(steps) else category
+
+
+def filter_values(field: str, value: Any) -> list[str]:
+    """What a filter can find an item by: its members, then the categories above its own. Each appears once."""
+    if field == EMBEDDING and isinstance(value, list):
+        return [f"{len(value)} numbers"]
+    values = members(field, value)
+    if field == "category":
+        paths = [name.split(PATH_STEP) for name in values]
+        values += [PATH_STEP.join(steps[:depth]) for steps in paths for depth in range(1, len(steps))]
+    return values if len(values) < 2 else list(dict.fromkeys(values))
 
 
 def number_in(text: str) -> float:

@@ -1,17 +1,14 @@
-"""From a request's filter to the items that pass it."""
+"""From a request's filter to tests of items' values."""
 
 import math
-from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from polyrec.core.schema.lists import Condition, Filter
+from polyrec.core.schema.lists import Condition, Filter, Values
 from polyrec.core.schema.values import as_number
-from polyrec.pipeline.catalogue.attributes import Attributes, ValueTest
-from polyrec.pipeline.catalogue.growing import with_room
-
-CACHED_FILTERS = 16  # at one byte per item each
+from polyrec.pipeline.catalogue.attributes import Attributes, ValueTest, value_keys
+from polyrec.pipeline.catalogue.fields import members
 
 
 def _range(condition: Condition, now: int) -> tuple[float, float] | None:
@@ -25,64 +22,64 @@ def _range(condition: Condition, now: int) -> tuple[float, float] | None:
         highs.append(as_number(condition.lte, now))
     if condition.lt is not None:
         highs.append(math.nextafter(as_number(condition.lt, now), -math.inf))
-    return (max([-math.inf, *lows]), min([math.inf, *highs])) if lows or highs else None
+    return (float(max([-math.inf, *lows])), float(min([math.inf, *highs]))) if lows or highs else None
 
 
-def _resolve(filter: Filter, now: int) -> list[tuple]:
-    """For each field: its name, the values it must have one of, those it must not have, and its range."""
-    return [
-        (name, rule.any_of, rule.none_of, _range(rule, now))
-        if isinstance(rule, Condition)
-        else (name, rule, None, None)
-        for name, rule in filter.items()
-    ]
+class Check:
+    """An item passes if it has one of the values, or a number within the bounds; or, unless `wanted`, has none."""
+
+    def __init__(self, name: str, rule: Condition | Values, wanted: bool = True) -> None:
+        self.name, self.wanted = name, wanted
+        self._bounds = rule if isinstance(rule, Condition) else None
+        self._keys = value_keys((name, text) for text in ([] if self._bounds else members(name, rule)))
+        self.follows_clock = self._bounds is not None and _range(self._bounds, 0) != _range(self._bounds, 1)
+
+    def test(self, attributes: Attributes, now: int) -> ValueTest:
+        if self._bounds and (bounds := _range(self._bounds, now)):
+            return ValueTest(attributes.field(self.name), low=bounds[0], high=bounds[1])
+        return attributes.one_of(self.name, self._keys)
 
 
-class FilterCache:
-    """The masks of recent filters. After a change, a mask is copied and only the changed items are tested again."""
+def _checks(filter: Filter) -> list[Check]:
+    checks = []
+    for name, rule in filter.items():
+        if not isinstance(rule, Condition):
+            checks.append(Check(name, rule))
+            continue
+        if rule.any_of is not None:
+            checks.append(Check(name, rule.any_of))
+        if rule.none_of is not None:
+            checks.append(Check(name, rule.none_of, wanted=False))
+        if _range(rule, 0):
+            checks.append(Check(name, rule))
+    return checks
 
-    def __init__(self, attributes: Attributes, item_count: int) -> None:
+
+class Predicate:
+    """True of the items that pass every required filter and none of the forbidden ones."""
+
+    def __init__(self, attributes: Attributes, required: Sequence[Filter], forbidden: Sequence[Filter]) -> None:
         self._attributes = attributes
-        self._masks: OrderedDict[str, tuple[np.ndarray, int]] = OrderedDict()  # with the edit that each reflects
-        self._edit = 0
-        self._edited_at = np.zeros(item_count, np.uint32)  # 0 while an item is as the snapshot has it
+        self._required = [check for filter in required for check in _checks(filter)]
+        self._forbidden = list(map(_checks, forbidden))
+        self.checks = [check for checks in (self._required, *self._forbidden) for check in checks]
 
-    def note_edit(self, rows: np.ndarray, item_count: int) -> None:
-        self._edit += 1
-        self._edited_at = with_room(self._edited_at, item_count)
-        self._edited_at[rows] = self._edit
+    def of_rows(self, rows: np.ndarray, now: int) -> np.ndarray:
+        return self._evaluate(lambda test: self._attributes.scan_rows(test, rows), len(rows), now)
 
-    def matching(self, filter: Filter, now: int, item_count: int) -> np.ndarray:
-        conditions = _resolve(filter, now)
-        key = repr(conditions)  # unlike a tuple, this tells true from 1
-        mask, edit = self._masks.pop(key, (None, 0))
-        if mask is None or edit != self._edit:
-            mask = self._evaluate(conditions, mask, edit, item_count)
-        self._masks[key] = mask, self._edit
-        if len(self._masks) > CACHED_FILTERS:
-            self._masks.popitem(last=False)
-        return mask
+    def of_snapshot(self, now: int) -> np.ndarray:
+        """For every item, as the snapshot has it. A later item has no fields there."""
+        return self._evaluate(self._attributes.scan_snapshot, self._attributes.item_count, now)
 
-    def _evaluate(self, conditions: list[tuple], earlier: np.ndarray | None, edit: int, item_count: int) -> np.ndarray:
-        mask = np.ones(item_count, np.bool_)
-        edited = np.flatnonzero(self._edited_at > edit) if self._edit else np.zeros(0, np.int64)
-        edited_pass = np.ones(len(edited), np.bool_)
-        for test, expected in self._tests(conditions):
-            edited_pass &= self._attributes.scan_rows(test, edited) == expected
-            if earlier is None:
-                hit = self._attributes.scan_snapshot(test, item_count)
-                mask &= hit if expected else ~hit
-        if earlier is not None:
-            mask[: len(earlier)] = earlier
-        mask[edited] = edited_pass
-        return mask
+    def _evaluate(self, scan: Callable[[ValueTest], np.ndarray], size: int, now: int) -> np.ndarray:
+        def passing(checks: list[Check]) -> np.ndarray:
+            passes = np.ones(size, np.bool_)
+            for check in checks:
+                hit = scan(check.test(self._attributes, now))
+                passes &= hit if check.wanted else ~hit
+            return passes
 
-    def _tests(self, conditions: list[tuple]) -> Iterator[tuple[ValueTest, bool]]:
-        """Each test, and whether an item needs a value that passes it or must have none."""
-        for name, any_of, none_of, bounds in conditions:
-            if any_of is not None:
-                yield self._attributes.equal_to(name, any_of), True
-            if none_of is not None:
-                yield self._attributes.equal_to(name, none_of), False
-            if bounds is not None:
-                yield self._attributes.between(name, *bounds), True
+        passes = passing(self._required)
+        for checks in self._forbidden:
+            passes &= ~passing(checks)
+        return passes

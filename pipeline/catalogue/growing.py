@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 
-def _capacity(rows: int) -> int:
+def capacity_for(rows: int) -> int:
     return rows + rows // 4 + 64
 
 
 def save_with_spare(path: Path, array: np.ndarray) -> None:
     """Writes a .npy file with zero rows after the array's, so that appending copies only the pages it touches."""
-    saved = np.lib.format.open_memmap(path, "w+", array.dtype, (_capacity(len(array)), *array.shape[1:]))
+    saved = np.lib.format.open_memmap(path, "w+", array.dtype, (capacity_for(len(array)), *array.shape[1:]))
     saved[: len(array)] = array
 
 
@@ -25,7 +25,7 @@ def with_room(array: np.ndarray, rows: int) -> np.ndarray:
     """The array itself if it has that many rows, else a longer copy that ends in zeros."""
     if rows <= len(array):
         return array
-    grown = np.zeros((_capacity(rows), *array.shape[1:]), array.dtype)
+    grown = np.zeros((capacity_for(rows), *array.shape[1:]), array.dtype)
     grown[: len(array)] = array
     return grown
 
@@ -44,7 +44,16 @@ class Columns(dict[str, np.ndarray]):
             self.count = count
             self.update({column: with_room(array, count) for column, array in self.items()})
 
-    def save(self, folder: Path) -> None:
+    def reorder(self, rows: np.ndarray) -> None:
+        """Keeps these rows, in this order."""
+        self.count = len(rows)
+        for column, array in self.items():
+            self[column] = array[rows]
+
+    def save_count(self, folder: Path) -> None:
         (folder / f"{self.name}.json").write_text(json.dumps({"count": self.count}))
+
+    def save(self, folder: Path) -> None:
+        self.save_count(folder)
         for column, array in self.items():
             save_with_spare(folder / f"{self.name}.{column}.npy", array[: self.count])

@@ -1,4 +1,6 @@
-"""Finding items by their id or the words of their title, by a scan that needs no index to keep up to date."""
+"""Finding items by id, title or category, by a scan that needs no index to keep up to date."""
+
+import re
 
 import numpy as np
 
@@ -6,31 +8,42 @@ from polyrec.pipeline.catalogue.fields import Record, shown
 from polyrec.pipeline.catalogue.ragged import Ragged
 from polyrec.pipeline.kernel import kernel
 
-_END_OF_ID = ord("\n")
+_END_OF_ID, _END_OF_TITLE = b"\n\x1f"
 _LONGEST = 2**16  # among equally good matches, shorter texts come first, up to this length
+_MOST_WORDS = 8
 # Bytes beyond ASCII count as letters.
 _IN_WORD = np.array([byte > 127 or chr(byte).isalnum() for byte in range(256)])
+_OTHER_NUMBER = [
+    (re.compile(ending), other)
+    for ending, other in (
+        (r"(?<=\w\w)ies$", "y"),
+        (r"(?<=\w[^aeiou])y$", "ies"),
+        (r"(?<=\w\w[sxzho])es$", ""),
+        (r"(?<=\w\w[^s])s$", ""),
+    )
+]
 
 
 def searchable(record: Record) -> bytes:
-    return f"{record['item_id']}\n{shown(record.get('title')) or ''}".casefold().encode()
+    title, category = (shown(record.get(field)) or "" for field in ("title", "category"))
+    return f"{record['item_id']}\n{title}\x1f{category}".casefold().encode()
 
 
 @kernel
 def _match(
-    texts: tuple[np.ndarray, np.ndarray, np.ndarray], word: np.ndarray, rows: np.ndarray, scores: np.ndarray
-) -> int:
-    """Moves the rows that contain the word to the front, adds to their scores, and returns their number.
+    texts: tuple[np.ndarray, np.ndarray, np.ndarray], word: np.ndarray, typed: bool, rows: np.ndarray, best: np.ndarray
+) -> None:
+    """Raises `best` for the rows that contain the word. One that was not typed this way must be whole.
 
-    A match earns 1 inside a word, 2 at its start, 3 as a whole word and 4 as the whole id.
+    A match earns 3 inside a word, 6 at its start, 9 as a whole word and 12 as the whole id; one less if it was not
+    typed, and two less in the category.
     """
     data, start, length = texts
-    kept, size = 0, len(word)
+    size = len(word)
     head, tail = word[0], word[size - 1]
     for i in range(len(rows)):
         first = start[rows[i]]
-        end = first + length[rows[i]]
-        best = 0
+        end, title_end = first + length[rows[i]], -1
         for at in range(first, end - size + 1):
             if (data[np.uint64(at)] ^ head) | (data[np.uint64(at + size - 1)] ^ tail):
                 continue
@@ -41,23 +54,34 @@ def _match(
                 after = data[at + size] if at + size < end else 0
                 starts = at == first or not _IN_WORD[data[at - 1]]
                 whole, whole_id = starts and not _IN_WORD[after], at == first and after == _END_OF_ID
-                best = max(best, 1 + starts + whole + whole_id)
-        if best:
-            rows[kept], scores[kept] = rows[i], scores[i] + best
-            kept += 1
-    return kept
+                if title_end < 0:
+                    title_end = end - 1
+                    while title_end > first and data[title_end] != _END_OF_TITLE:
+                        title_end -= 1
+                if typed or whole:
+                    best[i] = max(
+                        best[i], 3 * (1 + starts + whole + whole_id) - (not typed) - 2 * (first < title_end < at)
+                    )
 
 
-def best_matches(texts: Ragged, item_count: int, query: str, limit: int) -> list[int]:
-    """The rows whose text contains every word of the query, best first."""
-    words = sorted(set(query.casefold().split()), key=len, reverse=True)  # long words rule out the most
-    if not words:
+def containing(texts: Ragged, rows: np.ndarray, query: str) -> tuple[np.ndarray, np.ndarray]:
+    """Those of the rows whose text has each word of the query, or its singular or plural, and how well they match."""
+    scores = np.zeros(len(rows), np.int32)
+    for word in sorted(dict.fromkeys(query.casefold().split()), key=len, reverse=True)[:_MOST_WORDS]:
+        best = np.zeros(len(rows), np.int32)
+        for form in {word, *(ending.sub(other, word) for ending, other in _OTHER_NUMBER)}:
+            _match(texts.arrays, np.frombuffer(form.encode(), np.uint8), form == word, rows, best)
+        found = np.flatnonzero(best)  # long words go first, since they rule out the most
+        rows, scores = rows[found], scores[found] + best[found]
+    return rows, scores
+
+
+def best_matches(texts: Ragged, query: str, limit: int) -> list[int]:
+    if not query.split():
         return []
-    rows, scores = np.arange(item_count, dtype=np.int32), np.zeros(item_count, np.int32)
-    for word in words:
-        rows = rows[: _match(texts.arrays, np.frombuffer(word.encode(), np.uint8), rows, scores)]
+    rows, scores = containing(texts, np.arange(len(texts), dtype=np.int32), query)
     lengths = np.minimum(texts.arrays[2][rows], _LONGEST - 1)
-    order = (lengths - scores[: len(rows)].astype(np.int64) * _LONGEST) * item_count + rows
+    order = (lengths - scores.astype(np.int64) * _LONGEST) * len(texts) + rows
     if limit < len(order):
         order = np.partition(order, limit)[:limit]
-    return (np.sort(order) % item_count).tolist()
+    return (np.sort(order) % len(texts)).tolist()

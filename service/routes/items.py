@@ -8,7 +8,8 @@ from fastapi import APIRouter, Query
 from polyrec.core.errors import StoreUnavailableError
 from polyrec.core.records import FROM_EVENTS
 from polyrec.core.schema.batch import Count
-from polyrec.core.schema.values import MAX_ID_LENGTH
+from polyrec.core.schema.catalogue import FieldsReply
+from polyrec.core.schema.values import MAX_ID_LENGTH, Name
 from polyrec.core.schema.writes import Item, ItemsBody, ItemsReply, UpdatedReply, WithdrawnReply
 from polyrec.service.http.call import ThisCall
 from polyrec.service.http.errors import RequestError
@@ -51,10 +52,23 @@ async def withdraw_item(call: ThisCall, item_id: QueryId) -> WithdrawnReply:
 async def search_items(
     call: ThisCall, q: Annotated[str, Query(max_length=MAX_ID_LENGTH)] = "", n: Count = 20
 ) -> ItemsReply:
-    """Finds items, listed or not, by id or by words of the title. Best first."""
+    """Finds items, listed or not, by id or by words of the title or category. Best first."""
     model = call.worker.models.loaded.live
     await call.worker.current_state(model)
     return ItemsReply(items=[_item(model, model.catalogue.record(row), row) for row in model.catalogue.search(q, n)])
+
+
+@router.get("/items/fields")
+async def item_fields(
+    call: ThisCall,
+    field: Annotated[Name | None, Query(description="Only this field")] = None,
+    q: Annotated[str, Query(max_length=MAX_ID_LENGTH, description="Only values that contain these words")] = "",
+    n: Count = 20,
+) -> FieldsReply:
+    """The fields that filters, boosts and caps can name, each with its kind, range and `n` most common values."""
+    model = call.worker.models.loaded.live
+    await call.worker.current_state(model)
+    return FieldsReply(items=model.catalogue.item_count, fields=model.catalogue.describe_fields(field, q, n))
 
 
 def _item(model: ServedModel, record: dict[str, Any], row: int) -> Item:

@@ -44,3 +44,11 @@ def test_a_filtered_search_is_padded_and_takes_in_added_rows(tmp_path):
     shards.add(np.array([200, 201]), VECTORS[200:202])
     allowed = np.packbits(np.isin(np.arange(202), [3, 201]), bitorder="little")
     assert sorted(shards.search(QUERIES[:1], 4, allowed, 100)[0]) == [-1, -1, 3, 201]
+
+
+@pytest.mark.parametrize("indexed", [100, EXACT_UP_TO + 1])
+def test_a_row_that_is_added_again_is_found_once_and_in_its_new_place(tmp_path, indexed):
+    _, shards = built(tmp_path / "index", np.arange(indexed))
+    for edit in range(20):
+        shards.add(np.array([9000, 9001 + edit]), np.array([2 * QUERIES[edit // 10], VECTORS[edit]]))
+    assert [(found == 9000).sum() for found in shards.search(QUERIES[:2], 5)] == [0, 1]

@@ -51,6 +51,7 @@ def random_record(rng):
         "title": " ".join(rng.sample(["Red", "blue", "Shirt", "shirts", 'ÉTÉ"'], 2)),
         "category": "|".join(rng.sample(TEXT_FIELDS["category"], rng.randint(1, 2))),
         "group_id": rng.choice(TEXT_FIELDS["group_id"]),
+        "description": rng.choice(['a,"price":1', "[b\\", ""]),
         "available": rng.random() < 0.6,
         "published_at": rng.choice(list(TIMES)),
         "expires_at": rng.choice(list(TIMES)),
@@ -79,10 +80,15 @@ def meanings(field, value):
     return [(value, None) if field in TEXT_FIELDS else MEANING[repr(value)] for value in values]
 
 
-def passes(record, field, rule):
+def passes_all(record, rules, now):
+    return all(passes(record, field, rule, now) for field, rule in rules.items())
+
+
+def passes(record, field, rule, now):
     rule = rule if isinstance(rule, dict) else {"in": rule}
     held = set(meanings(field, record.get(field)))
-    bounds = [(COMPARE[part], BOUNDS[bound]) for part, bound in rule.items() if part in COMPARE]
+    numbers = BOUNDS | {"now": now, "now-2h": now - 7200}
+    bounds = [(COMPARE[part], numbers[bound]) for part, bound in rule.items() if part in COMPARE]
     in_range = any(number is not None and all(test(number, bound) for test, bound in bounds) for _, number in held)
     return (
         ("in" not in rule or not held.isdisjoint(meanings(field, rule["in"])))
@@ -118,8 +124,15 @@ def check_items(catalogue, records, imported):
     for field in [*ATTRIBUTES, *TEXT_FIELDS]:
         firsts = [next(iter(meanings(field, record.get(field))), None) for record in records]
         assert_same_partition(catalogue.value_codes(field, np.arange(count)).tolist(), firsts)
+        assert np.array_equal(catalogue.code_column(field), catalogue.value_codes(field, np.arange(count)))
+        assert (field in catalogue.field_names) == any(firsts)
         if field == "category":
             assert_same_partition(arrays.category[:count].tolist(), firsts)
+    names = [*ATTRIBUTES, "description", "title", "pric"]
+    text, ends = catalogue.fields_json(np.arange(count), names)
+    for row, record in enumerate(records):
+        members = text[ends[row] + 1 : ends[row + 1]].tobytes()
+        assert orjson.loads(b"{%s}" % members) == {name: record.get(name) for name in names}
     titles = [record.get("title", "").lower() for record in records]
     expected = [row for row, title in enumerate(titles) if "shirt" in title and "été" in title]
     assert sorted(catalogue.search("SHIRT Été", 1000)) == expected
@@ -158,6 +171,17 @@ def test_snapshot_and_live_changes_match_a_dict_of_records(tmp_path, monkeypatch
         assert catalogue.revision == revision
         check_items(catalogue, records, imported)
         check_products(catalogue, records)
-        for rules in rng.sample(filters, 8):  # some are new, and some were cached several changes ago
-            expected = [all(passes(record, *rule) for rule in rules.items()) for record in records]
-            assert catalogue.matching(ListOptions(filter=rules).filter, NOW).tolist() == expected, rules
+        for at in rng.sample(range(len(filters)), 8):  # some are new, and some were cached several changes ago
+            rules, now = filters[at], NOW + 3600 * rng.choice([-30, -2, 0, 0, 2, 7])
+            hidden = [filters[at - 1]] if at % 3 == 0 else []
+            wanted = [passes_all(record, rules, now) for record in records]
+            expected = [
+                passed and not any(passes_all(record, hide, now) for hide in hidden)
+                for passed, record in zip(wanted, records, strict=True)
+            ]
+            required, *forbidden = (ListOptions(filter=filter).filter for filter in (rules, *hidden))
+            matches = catalogue.matches([required], forbidden, now)
+            assert (matches.passes.tolist(), matches.count) == (expected, sum(expected)), rules
+            products = catalogue.arrays.product_of[np.flatnonzero(expected)]
+            assert np.unpackbits(matches.product_bitmap, bitorder="little")[products].all()
+            assert catalogue.passing(required, np.arange(len(records)), now).tolist() == wanted
