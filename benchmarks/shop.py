@@ -1,12 +1,11 @@
 """A generated shop of any size, and the cost of running a command on it."""
 
 import json
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,15 @@ import pyarrow.csv
 from tests.support.server import POLYREC, environment
 
 SHELF = 200  # items that go together
+CATEGORIES = 40
 START, DAYS = 1_750_000_000, 120
+# A child's peak memory starts from its parent's, so a small process stands between the benchmark and the command.
+_MEASURE = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:])
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
+sys.exit(status)"""
 
 
 def report(**figures: object) -> None:
@@ -45,7 +52,7 @@ def write_shop(folder: Path, items: int, events: int) -> list[str]:
         "items": {
             "item_id": named("i", numbers),
             "title": named("Product number ", numbers),
-            "category": named("c", numbers // SHELF % 40),
+            "category": named("c", numbers // SHELF % CATEGORIES),
             "brand": rng.integers(1000, size=len(numbers)),
             "price": rng.lognormal(3, 1, len(numbers)).round(2),
         },
@@ -58,15 +65,17 @@ def write_shop(folder: Path, items: int, events: int) -> list[str]:
 
 def cost_of(*words: object) -> dict[str, float]:
     """Runs a polyrec command. The peak is that of its largest process."""
-    with tempfile.TemporaryFile("w+") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen([*POLYREC, *map(str, words)], stdout=output, stderr=output, env=environment())
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        if process.returncode:
-            output.seek(0)
-            sys.exit(output.read())
+    command, moments, lines = [sys.executable, "-c", _MEASURE, *POLYREC, *map(str, words)], [time.perf_counter()], []
+    with subprocess.Popen(command, stdout=PIPE, stderr=STDOUT, env=environment(), text=True) as process:
+        for line in process.stdout or ():
+            moments.append(time.perf_counter())
+            lines.append(line)
+    if process.returncode:
+        sys.exit("".join(lines[:-1]))
+    cpu_seconds, peak = map(float, lines[-1].split())
     return {
-        "seconds": round(time.perf_counter() - start, 2),
-        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 2),
-        "peak_megabytes": round(usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)),
+        "seconds": round(moments[-1] - moments[0], 2),
+        "cpu_seconds": round(cpu_seconds, 2),
+        "peak_megabytes": round(peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)),
+        "longest_silence": round(float(np.diff(moments).max()), 1),
     }
