@@ -49,6 +49,7 @@ def test_a_filtered_search_is_padded_and_takes_in_added_rows(tmp_path):
 @pytest.mark.parametrize("indexed", [100, EXACT_UP_TO + 1])
 def test_a_row_that_is_added_again_is_found_once_and_in_its_new_place(tmp_path, indexed):
     _, shards = built(tmp_path / "index", np.arange(indexed))
+    places = np.array([QUERIES[0], -QUERIES[0]])
     for edit in range(20):
-        shards.add(np.array([9000, 9001 + edit]), np.array([2 * QUERIES[edit // 10], VECTORS[edit]]))
-    assert [(found == 9000).sum() for found in shards.search(QUERIES[:2], 5)] == [0, 1]
+        shards.add(np.array([9000, 9001 + edit]), np.array([2 * places[edit // 10], VECTORS[edit]]))
+    assert [(found == 9000).sum() for found in shards.search(places, 5)] == [0, 1]
