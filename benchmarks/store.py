@@ -13,13 +13,13 @@ from typing import Any
 
 from polyrec.core.events import make_event
 from polyrec.core.home import Home
-from polyrec.core.log.importing import commit_import
 from polyrec.core.log.reading import connect
 from polyrec.core.settings import Settings
 from polyrec.core.store import Store, open_store
 from polyrec.core.store.sqlite import sqlite_path
 from polyrec.core.syncing.backup import back_up
 from polyrec.core.syncing.erasure import erase_user
+from polyrec.core.syncing.importing import commit_import
 from polyrec.core.syncing.upkeep import sync
 from polyrec.core.trends import write_trends
 from tests.support.redis import RedisServer, running_cluster, running_redis

@@ -4,10 +4,12 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
+from polyrec.core.event_names import canonical_type
 from polyrec.core.records import key_of
+from polyrec.core.user_ids import canonical_user_id, canonical_user_id_sql
 
 # Reads the columns user_id, session_id and order_id, which are NULL where missing.
-OWNER_SQL = "coalesce(user_id, 'session:' || session_id, 'order:' || order_id)"
+OWNER_SQL = f"coalesce({canonical_user_id_sql('user_id')}, 'session:' || session_id, 'order:' || order_id)"
 # Also reads event_id, item_id, type, timestamp_ms and occurrence. Lengths keep ("a:b", "c") apart from ("a", "b:c").
 IDENTITY_SQL = f"""md5_number_lower(CASE
     WHEN event_id IS NOT NULL THEN 'event:' || event_id
@@ -23,11 +25,12 @@ class Event:
     user_id: str | None  # the owner: a user, else a session, else an order
     item_id: str
     timestamp_ms: int
-    type: str | None  # lower case
-    identity: int  # 64 bits; events that share it are one event
+    type: str | None  # canonical
+    identity: int  # 64 bits; events of one owner and item that share it are one event
     request_id: str | None = None
     context: dict[str, Any] | None = None
     value: float | None = None  # what the line earned
+    order_id: str | None = None
 
 
 def make_event(
@@ -44,7 +47,8 @@ def make_event(
     value: float | None = None,
 ) -> Event:
     """A live event. Empty text counts as missing. With no event or order id, it is the same as no other event."""
-    type = (type and type.strip().lower()) or None
+    type = canonical_type(type)
+    user_id = user_id and canonical_user_id(user_id)
     owner = user_id or (session_id and f"session:{session_id}") or (order_id and f"order:{order_id}") or None
     if event_id:
         identity = key_of(f"event:{event_id}")
@@ -52,4 +56,6 @@ def make_event(
         identity = key_of(f"order:{len(order_id)}:{len(item_id)}:{order_id}{item_id}{type or ''}")
     else:
         identity = secrets.randbits(64)
-    return Event(owner, item_id, timestamp_ms, type, identity, request_id or None, context or None, value)
+    return Event(
+        owner, item_id, timestamp_ms, type, identity, request_id or None, context or None, value, order_id or None
+    )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from polyrec.core.errors import PolyrecError
 
 FORMAT = 1
 SKIPPED_ROWS = "skipped-rows.csv"  # what the last import could not read
+SECRET = "secret"
 TRAINING_LOCK = "training"
 MODELS_LOCK = "models"
 _MARKER = "home.json"
@@ -76,6 +78,15 @@ class Home:
     @property
     def locks_dir(self) -> Path:
         return self.path / "locks"
+
+    def secret(self) -> bytes:
+        """The key of the home's keyed hashes, made on first use. A restore brings the backup's, so do not keep it."""
+        path = self.path / SECRET
+        if not path.exists():
+            with self.lock("secret"):
+                if not path.exists():
+                    write_atomically(path, secrets.token_hex(32).encode())
+        return path.read_bytes()
 
     @contextmanager
     def lock(self, name: str, wait: bool = True) -> Iterator[None]:

@@ -43,7 +43,9 @@ def connect(background: bool = False) -> Iterator[DuckDBPyConnection]:
     limits = {"threads": "1", "memory_limit": "512MB"} if background else {"memory_limit": "1500MB"}
     with (
         tempfile.TemporaryDirectory(prefix="polyrec-") as spill,
-        duckdb.connect(config={"temp_directory": spill, "autoinstall_known_extensions": "false", **limits}) as connection,
+        duckdb.connect(
+            config={"temp_directory": spill, "autoinstall_known_extensions": "false", **limits}
+        ) as connection,
     ):
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         try:

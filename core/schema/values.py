@@ -5,7 +5,9 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+
+from polyrec.core.user_ids import canonical_user_id
 
 MAX_ID_LENGTH = 512
 MAX_TEXT_LENGTH = 100_000
@@ -60,9 +62,14 @@ def _integer_as_text(value: Any) -> Any:
 
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH), BeforeValidator(_integer_as_text)]
+UserId = Annotated[Id, AfterValidator(canonical_user_id)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Time = Annotated[float, BeforeValidator(_time), WithJsonSchema({"type": ["number", "string"]})]
 Scalar = Annotated[str, Field(max_length=MAX_TEXT_LENGTH)] | bool | Annotated[int, Field(ge=-(2**63), lt=2**63)] | float
 Attributes = Annotated[
     dict[Name, Scalar | Annotated[list[Scalar], Field(max_length=1000)] | None], Field(max_length=MAX_ATTRIBUTES)
+]
+UserToken = Annotated[
+    Annotated[str, Field(max_length=200)] | None,
+    Field(description="With the public key: the hex HMAC-SHA256 of a customer's id under POLYREC_TOKEN_SECRET"),
 ]

@@ -6,10 +6,22 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
 
-from polyrec.core.schema.values import MAX_ATTRIBUTES, MAX_TEXT_LENGTH, Attributes, Body, Id, Name, Scalar, Time
+from polyrec.core.schema.values import (
+    MAX_ATTRIBUTES,
+    MAX_TEXT_LENGTH,
+    Attributes,
+    Body,
+    Id,
+    Name,
+    Scalar,
+    Time,
+    UserId,
+    UserToken,
+)
 
 MAX_WRITE_BATCH = 10_000
 MAX_SECONDS_AHEAD = 86_400
+MAX_EMBEDDING_LENGTH = 4096
 MAX_VALUE = 1e15  # so that sums of squares stay finite
 
 
@@ -35,7 +47,10 @@ Text = Annotated[str, Field(max_length=MAX_TEXT_LENGTH), BeforeValidator(_number
 
 
 class NewEvent(Body):
-    user_id: OptionalId = Field(None, description="Without it, the event belongs to its session or order")
+    user_id: Annotated[UserId | None, EmptyAsMissing] = Field(
+        None, description="Without it, the event belongs to its session or order"
+    )
+    user_token: UserToken = None
     item_id: Id
     type: Annotated[Name | None, EmptyAsMissing] = Field(None, examples=["view", "cart", "purchase", "dislike"])
     timestamp: Annotated[Time, AfterValidator(_not_far_ahead)] | None = Field(None, description="Default: now")
@@ -68,10 +83,14 @@ class Patch(Body):
 class ItemPatch(Patch):
     item_id: Id
     title: Text | None = None
+    description: Text | None = Field(None, description="Text that the model reads, with the title")
+    embedding: Annotated[list[float], Field(min_length=1, max_length=MAX_EMBEDDING_LENGTH, fail_fast=True)] | None = (
+        Field(None, description="A vector from your own model, of one length in a catalogue")
+    )
     category: Text | Annotated[list[Text], Field(max_length=1000), PlainSerializer("|".join)] | None = Field(
         None, description="A list or `a|b` for several; the first counts for diversity"
     )
-    available: bool | None = None
+    available: bool | None = Field(None, description="Without it, a `stock` of 0 or less decides, unless `backorder`")
     published_at: IsoTime = None
     expires_at: IsoTime = None
     group_id: OptionalId = Field(None, description="Items that share it are variants of one product")
@@ -79,11 +98,12 @@ class ItemPatch(Patch):
 
 
 class UserPatch(Patch):
-    user_id: Id
+    user_id: UserId
 
 
 class EventsBody(Body):
     events: list[NewEvent] = Field(max_length=MAX_WRITE_BATCH, fail_fast=True)
+    user_token: UserToken = None
 
 
 class ItemsBody(Body):
@@ -95,13 +115,15 @@ class UsersBody(Body):
 
 
 class MergeBody(Body):
-    source: Id = Field(alias="from", description="The visitor's id before login")
-    target: Id = Field(alias="into", description="The user's id")
+    source: UserId = Field(alias="from", description="The visitor's id before login")
+    target: UserId = Field(alias="into", description="The user's id")
+    user_token: UserToken = None
 
 
 class EventsReply(BaseModel):
     accepted: int = Field(description="New events, now durable")
     duplicates: int = Field(description="Events that were already there")
+    warnings: list[str] = []
 
 
 class UpdatedReply(BaseModel):

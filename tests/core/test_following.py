@@ -1,9 +1,10 @@
 import pytest
 
-from polyrec.core.log import following, importing, last_position
+from polyrec.core.log import following, last_position
 from polyrec.core.log.following import events_after
 from polyrec.core.log.manifest import sweep
 from polyrec.core.log.writing import compact
+from polyrec.core.syncing import importing
 from tests.support.state import event, row
 
 

@@ -2,8 +2,9 @@ import duckdb
 import pytest
 
 from polyrec.core.errors import PolyrecError
-from polyrec.core.log import importing, last_position
+from polyrec.core.log import last_position
 from polyrec.core.records import FROM_EVENTS
+from polyrec.core.syncing import importing
 from tests.support.state import event, row, staged
 
 ITEMS = [{"item_id": f"i{n}", "price": n} for n in range(10)]

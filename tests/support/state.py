@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from polyrec.core.events import IDENTITY_SQL, OWNER_SQL, make_event
 from polyrec.core.log import open_log
-from polyrec.core.log.importing import commit_import
 from polyrec.core.records import EVENT
 from polyrec.core.store import open_store
+from polyrec.core.syncing.importing import commit_import
 from polyrec.core.syncing.upkeep import sync
 
 TEXT_COLUMNS = ("user_id", "item_id", "type", "event_id", "order_id", "session_id")
