@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from pydantic import BaseModel
 
+from polyrec.core.field_uses import field_uses
 from polyrec.core.schema.batch import ListBody
 from polyrec.core.schema.lists import DEFAULT_N, NO_OPTIONS, Kind, ListOptions
 from polyrec.core.schema.placements import EVERY_LIST, Placement
@@ -47,6 +48,7 @@ class Resolved(NamedTuple):
     kind: Kind | None
     options: ListOptions
     schedule: Schedule
+    item_fields: frozenset[str]  # that the options and the request's own rules name
 
 
 class Resolver:
@@ -80,7 +82,9 @@ class Resolver:
         else:
             options = _options(values)
         schedule = Schedule([*self._schedule.rules, *body.rules]) if body.rules else self._schedule
-        return Resolved(values.get("n", DEFAULT_N), values.get("diversity"), values.get("kind"), options, schedule)
+        named = frozenset(use.name for use in field_uses(options, body.rules))
+        n, diversity, kind = values.get("n", DEFAULT_N), values.get("diversity"), values.get("kind")
+        return Resolved(n, diversity, kind, options, schedule, named)
 
 
 class Placements(dict[str, Resolver]):

@@ -3,7 +3,7 @@
 import json
 from functools import lru_cache
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from polyrec.core.errors import PolyrecError
 from polyrec.core.home import Home, read_versioned, write_atomically
@@ -23,8 +23,12 @@ class UnknownPlacementError(PolyrecError):
 
 
 class _Contents(BaseModel):
+    format: int = Field(_FORMAT, le=_FORMAT)
     revision: int = 0  # the last one given out, so that a name that is removed and saved again repeats none
     placements: list[Placement] = []
+
+
+_NOTHING = _Contents()
 
 
 def read_placements(home: Home) -> list[Placement]:
@@ -69,20 +73,19 @@ def _check_revision(saved: Placement | None, expected: int | None) -> None:
 
 
 def _read(home: Home) -> _Contents:
-    try:
-        status = (home.path / PLACEMENTS_FILE).stat()
-    except FileNotFoundError:
-        return _Contents()
-    return _parsed(home, status.st_ino, status.st_mtime_ns, status.st_size)
-
-
-@lru_cache(maxsize=1)  # workers ask several times a second, and the file seldom changes
-def _parsed(home: Home, *_stamp: int) -> _Contents:
     path = home.path / PLACEMENTS_FILE
     try:
-        return _Contents.model_validate(read_versioned(path, _FORMAT))
+        return _parsed(path.read_bytes())
+    except FileNotFoundError:
+        return _NOTHING
     except ValidationError:
+        read_versioned(path, _FORMAT)  # names a newer format as the cause
         raise PolyrecError(f"{path} is damaged. Restore it from a backup, or remove it.") from None
+
+
+@lru_cache(maxsize=1)  # workers read the file twice a second, and it seldom changes
+def _parsed(contents: bytes) -> _Contents:
+    return _Contents.model_validate_json(contents)
 
 
 def _write(home: Home, revision: int, by_name: dict[str, Placement]) -> None:

@@ -6,19 +6,17 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from polyrec.service.analytics.routes import build_router
 from polyrec.service.console.pages import add_pages
-from polyrec.service.http.access import Role, allowed_origins, role_needed
-from polyrec.service.http.direct import direct_routes
+from polyrec.service.http.access import PUBLIC_ROUTES, Role, role_needed
 from polyrec.service.http.errors import ErrorReply
 from polyrec.service.http.gateway import Gateway
-from polyrec.service.routes import events, insight, items, lists, models, status, users
+from polyrec.service.routes import batch, events, insight, items, lists, models, placements, status, users
 from polyrec.service.runtime.worker import Worker
 
-ROUTERS = (lists.router, insight.router, events.router, items.router, users.router, models.router, status.router)
+ROUTERS = [module.router for module in (lists, batch, insight, placements, events, items, users, models, status)]
 FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorReply, "description": "The request is refused; the message names the remedy"},
     503: {"model": ErrorReply, "description": "Overload, or the store is down. Retry after `Retry-After` seconds"},
@@ -34,6 +32,7 @@ class Api(FastAPI):
             for method, operation in operations.items():
                 if (role := role_needed(method.upper(), path)) > Role.NONE:
                     operation |= {"security": [{"key": []}], "x-key": role.name.lower()}
+                    operation["x-public"] = path in PUBLIC_ROUTES
         return schema
 
 
@@ -53,12 +52,7 @@ def create_app(worker: Worker) -> ASGIApp:
     for router in (*ROUTERS, build_router(worker.analytics, worker.count_listed_items)):
         api.include_router(router)
     add_pages(api)
-    gateway = Gateway(worker, api, direct_routes(ROUTERS))
-    if origins := allowed_origins(worker.settings):
-        return CORSMiddleware(
-            gateway, origins, allow_methods=["*"], allow_headers=["*"], expose_headers=["retry-after", "x-request-id"]
-        )
-    return gateway
+    return Gateway(worker, api)
 
 
 async def _leave_to_gateway(request: Request, error: Exception) -> Response:

@@ -18,6 +18,7 @@ from uvicorn.supervisors import Multiprocess
 
 from polyrec.core.errors import PolyrecError
 from polyrec.core.home import Home
+from polyrec.core.progress import stage
 from polyrec.core.registry import Registry
 from polyrec.core.settings import Settings
 from polyrec.core.store.sqlite import read_ahead
@@ -38,10 +39,10 @@ def serve(home_path: Path, settings: Settings) -> None:
         registry.path_or_live()  # refuses an untrained home; with a previous version, a worker can fall back on that
     # Uvicorn raises SIGTERM again once it has drained. Leaving by SystemExit lets the clean-up below run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with _bind(settings) as listener, tempfile.TemporaryDirectory(prefix="polyrec-metrics-") as metrics_folder:
+    with _bind(settings) as listener, tempfile.TemporaryDirectory(prefix="polyrec-serve-") as shared_folder:
         read_ahead(home)
         config = uvicorn.Config(
-            partial(_start_worker, home_path, settings, Path(metrics_folder)),
+            partial(_start_worker, home_path, settings, Path(shared_folder)),
             factory=True,
             workers=settings.workers,
             ws="none",
@@ -89,7 +90,7 @@ def _bind(settings: Settings) -> socket.socket:
     return listener
 
 
-def _start_worker(home_path: Path, settings: Settings, metrics_folder: Path) -> ASGIApp:
+def _start_worker(home_path: Path, settings: Settings, shared_folder: Path) -> ASGIApp:
     # Imported here, so that a supervisor of several workers loads no numerical library.
     from polyrec.service.app import create_app
     from polyrec.service.runtime.worker import Worker
@@ -98,7 +99,8 @@ def _start_worker(home_path: Path, settings: Settings, metrics_folder: Path) -> 
     # The loop gives up the interpreter lock several times in a pass, and waits this long for it while a thread works.
     sys.setswitchinterval(THREAD_SWITCH_SECONDS)
     try:
-        worker = Worker(Home.open(home_path), settings, metrics_folder)
+        with stage("Loading the model", log.info):
+            worker = Worker(Home.open(home_path), settings, shared_folder)
     except PolyrecError as error:
         if settings.workers == 1:
             raise

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from polyrec.core.schema.lists import DEFAULT_N, MAX_LAMBDA, MAX_N, MAX_RULES, Kind, ListOptions, ListReply, Route
 from polyrec.core.schema.rules import Rule
-from polyrec.core.schema.values import Body
+from polyrec.core.schema.values import Body, UserId
 from polyrec.core.schema.writes import EmptyAsMissing, OptionalId
 
 MAX_BATCH = 1000
@@ -54,7 +54,7 @@ class BatchEntry(ListBody):
     model_config = ConfigDict(json_schema_extra={"examples": [{"user_id": "u1", "n": 3}]})
 
     route: Route = "recommend"
-    user_id: OptionalId = None
+    user_id: Annotated[UserId | None, EmptyAsMissing] = None
     item_id: OptionalId = None
     kind: OptionalKind = None
     diversity: Lambda = None

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from polyrec.core.schema.values import Attributes, Body, Id, Name, Scalar, Time, as_number
+from polyrec.core.schema.values import Attributes, Body, Id, Name, Scalar, Time, UserToken, as_number
 
 DEFAULT_N = 10
 DEFAULT_EXPLORE = 0.05
@@ -38,10 +38,6 @@ def _cursor(text: str) -> str:
 Bound = Annotated[float | str, AfterValidator(_comparable)]
 Values = Scalar | Annotated[list[Scalar], Field(max_length=MAX_IDS)]
 Ids = Annotated[list[Id], Field(max_length=MAX_IDS)]
-UserToken = Annotated[
-    Annotated[str, Field(max_length=200)] | None,
-    Field(description="With the public key: the hex HMAC-SHA256 of a customer's id under POLYREC_TOKEN_SECRET"),
-]
 
 
 class Condition(Body):

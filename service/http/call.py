@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Request
+from starlette.types import Scope
 
 from polyrec.service.http.access import Role
 from polyrec.service.runtime.worker import Worker
@@ -24,10 +25,11 @@ class Call:
     role: Role
     request_id: str
     started: float  # by time.perf_counter
+    scope: Scope
 
 
-async def _current_call(request: Request) -> Call:
+async def current_call(request: Request) -> Call:
     return request.scope["polyrec.call"]
 
 
-ThisCall = Annotated[Call, Depends(_current_call)]
+ThisCall = Annotated[Call, Depends(current_call)]

@@ -16,12 +16,13 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 1
 MAX_PROBLEMS = 20_000
 MAX_SHOWN_NAME = 100
-QUERY_FIELDS = {"user_id", "item_id", "lambda", "n"}
+QUERY_FIELDS = {"user_id", "item_id", "lambda", "n", "kind"}
 
 
 class Problem(BaseModel):
     message: str = Field(description="The cause and the remedy")
     field: str | None = Field(description="The field at fault, such as `lambda` or `events[3].item_id`")
+    needs: str | None = Field(None, description="Present if a stronger key would do: the weakest such, as `read`")
 
 
 class ErrorReply(BaseModel):
@@ -29,14 +30,23 @@ class ErrorReply(BaseModel):
 
 
 class RequestError(PolyrecError):
-    def __init__(self, status: int, message: str, field: str | None = None, headers: Mapping[str, str] | None = None):
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        field: str | None = None,
+        headers: Mapping[str, str] | None = None,
+        needs: str | None = None,
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.field = field
         self.headers = headers or {}
+        self.needs = needs
 
-    def reply(self) -> ErrorReply:
-        return ErrorReply(error=Problem(message=str(self), field=self.field))
+    def as_json(self) -> bytes:
+        problem = Problem(message=str(self), field=self.field, needs=self.needs)
+        return ErrorReply(error=problem).model_dump_json(exclude_defaults=True).encode()
 
 
 def try_later(message: str) -> RequestError:

@@ -1,6 +1,7 @@
 """Reads a request's query and body, and refuses what is past a limit before any work is spent on it."""
 
 import asyncio
+from collections.abc import Set
 from typing import Any, TypeVar
 from urllib.parse import unquote_plus
 
@@ -8,35 +9,48 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from starlette.types import Receive
 
-from polyrec.service.http.errors import RequestError, invalid
+from polyrec.core.spelling import likely_name
+from polyrec.service.http.access import KEY_PARAMETER
+from polyrec.service.http.errors import MAX_SHOWN_NAME, RequestError, invalid
 from polyrec.service.runtime.limits import Slots
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_BODY_SECONDS = 30
 MAX_DEPTH = 10
 MAX_VALUES = 300_000
+# What other APIs call our parameters.
+SYNONYMS = {
+    **dict.fromkeys(("user", "uid", "customer_id", "visitor_id"), "user_id"),
+    **dict.fromkeys(("item", "product_id", "sku"), "item_id"),
+    **dict.fromkeys(("limit", "count", "size", "k", "top_k", "num", "numresults"), "n"),
+    **dict.fromkeys(("offset", "page", "skip"), "cursor"),
+    "diversity": "lambda",
+    "query": "q",
+}
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def parse_query(query_string: bytes) -> dict[str, str]:
-    """A faster parse_qsl. An empty value is a missing one, and the last of a name counts."""
+def parse_query(query_string: bytes, known: Set[str], body_fields: Set[str] = frozenset()) -> dict[str, str]:
+    """A faster parse_qsl that refuses unknown names. An empty value is a missing one, and the last of a name counts."""
     values = {}
     for pair in query_string.decode(errors="replace").split("&"):
         name, _, value = pair.partition("=")
+        if name not in known and (name := unquote_plus(name)) not in known and pair and name != KEY_PARAMETER:
+            raise _unknown_parameter(name[:MAX_SHOWN_NAME], known, body_fields)
         if value:
             values[name] = unquote_plus(value) if "%" in value or "+" in value else value
     return values
 
 
-async def read_body(receive: Receive, declared_size: int, room: Slots) -> bytes:
+async def read_body(receive: Receive, declared_size: int, limit: int, room: Slots) -> bytes:
     """Takes one of `room` for each byte. The caller gives them back when it is done with the body."""
-    _check_size(declared_size)
+    _check_size(declared_size, limit)
     body = bytearray()
     try:
         async with asyncio.timeout(MAX_BODY_SECONDS):
             while (message := await receive())["type"] == "http.request":
-                _check_size(len(body) + len(message["body"]))
+                _check_size(len(body) + len(message["body"]), limit)
                 room.take(len(message["body"]))
                 body += message["body"]
                 if not message["more_body"]:
@@ -66,9 +80,22 @@ def validate(model: type[Model], given: Any) -> Model:
         raise invalid(error, given) from None
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_BODY_BYTES:
-        raise RequestError(413, f"The body is larger than {MAX_BODY_BYTES >> 20} MiB. Split it into several requests.")
+def _unknown_parameter(name: str, known: Set[str], body_fields: Set[str]) -> RequestError:
+    meant = name if name in body_fields else SYNONYMS.get(name.lower()) or likely_name(name, {*known, *body_fields})
+    if meant in known:
+        remedy = f"Did you mean {meant}?"
+    elif meant in body_fields:
+        remedy = f"Send {meant} in the JSON body."
+    else:
+        remedy = f"This route takes {', '.join(sorted(known)) or 'none'}."
+        remedy += " Conditions on items go in the JSON body's filter." if "filter" in body_fields else ""
+    return RequestError(422, f"{name} is not a query parameter. {remedy}", name)
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        shown = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
+        raise RequestError(413, f"The body is larger than {shown}. Split it into several requests.")
 
 
 def _check_shape(value: Any) -> None:

@@ -1,27 +1,78 @@
-"""The route that takes in what users do."""
+"""The routes that take in what users do."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from fastapi import APIRouter
+from pydantic import ConfigDict, RootModel
 
 from polyrec.core.events import make_event
-from polyrec.core.schema.writes import EventsBody, EventsReply, NewEvent
+from polyrec.core.schema.writes import MAX_WRITE_BATCH, EventsBody, EventsReply, MergeBody, NewEvent
+from polyrec.core.segment import segment_events, segment_logins
 from polyrec.core.store import Store
-from polyrec.service.http.call import ThisCall
+from polyrec.service.http.access import Role
+from polyrec.service.http.call import Call, ThisCall
+from polyrec.service.http.direct import direct
+from polyrec.service.http.errors import RequestError
+from polyrec.service.http.parsing import Model, validate
 
 router = APIRouter(tags=["Events"])
 
+MAX_WARNINGS = 10
+
+_MESSAGE: Any = {"type": "track", "event": "Product Viewed", "userId": "u1", "properties": {"product_id": "p0001"}}
+
+
+class SegmentBody(RootModel[dict[str, Any] | list[Any]]):
+    """One message, a list of them, or such a list under `batch`."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [_MESSAGE]})
+
 
 @router.post("/events")
+@direct
 async def add_events(call: ThisCall, body: EventsBody) -> EventsReply:
     """After a 200 the events are durable and count in the next request, on any worker. A bad one refuses them all."""
+    if call.role is not Role.PUBLIC:
+        return await _record(call, body.events)
+    # Anyone may be the sender, so an event can neither add an item to the catalogue nor choose its own time.
+    model = call.worker.models.loaded.live
+    await call.worker.current_state(model)
+    known = [event for event in body.events if model.catalogue.row_of(event.item_id) >= 0]
+    warnings = [f"Left out {unknown} events of unknown items."] if (unknown := len(body.events) - len(known)) else []
+    return await _record(call, [event.model_copy(update={"timestamp": None}) for event in known], warnings)
+
+
+@router.post("/events/segment")
+@direct
+async def add_segment_events(call: ThisCall, body: SegmentBody) -> EventsReply:
+    """Takes Segment's and RudderStack's webhooks. `identify` and `alias` join a visitor to a user.
+
+    A bad message is left out with a warning, since those services drop a whole batch that is refused.
+    """
+    worker, problems = call.worker, dict[str, None]()
+    events = await worker.parses.run(_valid, NewEvent, segment_events(body.root), problems)
+    joins = ({"from": visitor, "into": user} for visitor, user in segment_logins(body.root))
+    logins = await worker.parses.run(_valid, MergeBody, joins, problems)
+    if problems and not events and not logins:
+        raise RequestError(422, next(iter(problems)))
+    reply = await _record(call, events, [f"Left out a message: {problem}" for problem in problems][:MAX_WARNINGS])
+    if logins:
+        await worker.writes.run(_join_visitors, worker.store, logins)
+    return reply
+
+
+async def _record(call: Call, events: Sequence[NewEvent], warnings: Sequence[str] = ()) -> EventsReply:
     worker, catalogue = call.worker, call.worker.models.loaded.live.catalogue
-    item_ids = dict.fromkeys(event.item_id for event in body.events)
+    item_ids = dict.fromkeys(event.item_id for event in events)
     unknown = [item_id for item_id in item_ids if catalogue.row_of(item_id) < 0]
-    accepted = await worker.writes.run(_store_events, worker.store, body.events, unknown)
+    accepted = await worker.writes.run(_store_events, worker.store, events, unknown)
     worker.metrics.count_events(accepted)
-    return EventsReply(accepted=accepted, duplicates=len(body.events) - accepted)
+    reply = EventsReply(accepted=accepted, duplicates=len(events) - accepted)
+    if warnings:
+        reply.warnings = list(warnings)
+    return reply
 
 
 def _store_events(store: Store, given: Sequence[NewEvent], unknown_items: Sequence[str]) -> int:
@@ -44,3 +95,23 @@ def _store_events(store: Store, given: Sequence[NewEvent], unknown_items: Sequen
     if unknown_items:  # first, so that a request that fails has added no event
         store.note_items(unknown_items)
     return store.add_events(events)
+
+
+def _valid(model: type[Model], given: Iterable[dict[str, Any]], problems: dict[str, None]) -> list[Model]:
+    valid = []
+    for number, fields in enumerate(given):
+        if number == MAX_WRITE_BATCH:
+            raise RequestError(413, f"The body makes over {MAX_WRITE_BATCH:,} events. Send smaller batches.")
+        try:
+            valid.append(validate(model, fields))
+        except RequestError as error:
+            problems[str(error)] = None
+    return valid
+
+
+def _join_visitors(store: Store, logins: Sequence[MergeBody]) -> None:
+    """Sites send `identify` on every page, and mostly the visitor has nothing left to move."""
+    states, _ = store.read([login.source for login in logins])
+    for login, state in zip(logins, states, strict=True):
+        if any(state):
+            store.merge_users(login.source, login.target)

@@ -4,12 +4,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from polyrec.core.schema.lists import DEFAULT_N, Explanation, InterestsReply, ListOptions
+from polyrec.core.records import UserState
+from polyrec.core.schema.batch import ListBody
+from polyrec.core.schema.lists import Explanation, InterestsReply
 from polyrec.pipeline.output.explain import describe_interests, explain_item
-from polyrec.pipeline.query import NO_OPTIONS
-from polyrec.service.http.call import ThisCall
-from polyrec.service.routes.lists import ListQuery, QueryId, UserQuery
-from polyrec.service.runtime.listing import place_order
+from polyrec.service.http.call import Call, ThisCall
+from polyrec.service.http.direct import direct
+from polyrec.service.routes.lists import NO_BODY, ListQuery, QueryId, UserQuery
+from polyrec.service.runtime.listing import ListPlan, ListRequest, plan_list
 
 router = APIRouter(tags=["Interests and reasons"])
 
@@ -25,20 +27,25 @@ async def interests(call: ThisCall, query: Annotated[UserQuery, Query()]) -> Int
 
 
 @router.post("/interests")
+@direct
 async def interests_with_options(
-    call: ThisCall, query: Annotated[UserQuery, Query()], body: ListOptions = NO_OPTIONS
+    call: ThisCall, query: Annotated[UserQuery, Query()], body: ListBody = NO_BODY
 ) -> InterestsReply:
     """The same with a list's body, such as a visitor's `history`."""
-    order = place_order(call, call.worker.models.loaded, "recommend", query.user_id, DEFAULT_N, None, body)
-    state = await call.worker.current_state(order.model, query.user_id)
-    return describe_interests(order.model.recommender, state, order.query.options, order.query.reveal_history)
+    plan, state = await _prepare(call, ListRequest("recommend", body, query.user_id))
+    return describe_interests(plan.model.recommender, state, plan.query.options, plan.query.reveal_history)
 
 
 @router.post("/explain")
-async def explain(
-    call: ThisCall, query: Annotated[ExplainQuery, Query()], body: ListOptions = NO_OPTIONS
-) -> Explanation:
+@direct
+async def explain(call: ThisCall, query: Annotated[ExplainQuery, Query()], body: ListBody = NO_BODY) -> Explanation:
     """Why an item is or is not in the list that /recommend gives for the same query and body, stage by stage."""
-    order = place_order(call, call.worker.models.loaded, "recommend", query.user_id, query.n, query.diversity, body)
-    state = await call.worker.current_state(order.model, query.user_id)
-    return explain_item(order.model.recommender, order.query, state, query.item_id)
+    plan, state = await _prepare(call, ListRequest("recommend", body, query.user_id, query.n, query.diversity))
+    return explain_item(plan.model.recommender, plan.query, state, query.item_id)
+
+
+async def _prepare(call: Call, request: ListRequest) -> tuple[ListPlan, UserState]:
+    plan = plan_list(call, call.worker.models.loaded, request)
+    state = await call.worker.current_state(plan.model, request.user_id)
+    plan.check_fields()
+    return plan, state

@@ -1,4 +1,4 @@
-"""The routes that load balancers and Prometheus ask."""
+"""The routes that load balancers, Prometheus and the console ask."""
 
 import time
 from typing import Literal
@@ -8,6 +8,8 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
 from polyrec.core.errors import StoreUnavailableError
+from polyrec.core.schema.keys import KeyReply
+from polyrec.service.http.access import configured_keys
 from polyrec.service.http.call import ThisCall
 
 router = APIRouter(tags=["Status"])
@@ -38,6 +40,12 @@ async def ready(call: ThisCall) -> Readiness:
     except StoreUnavailableError:
         return Readiness(model_version=version, degraded=True)
     return Readiness(model_version=version, degraded=False)
+
+
+@router.get("/key")
+async def key(call: ThisCall) -> KeyReply:
+    """Which key the request holds."""
+    return KeyReply.model_validate({"role": call.role.name.lower(), "open": not configured_keys(call.worker.settings)})
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

@@ -26,7 +26,7 @@ Answer = tuple[Ranked, bool]  # the list, and whether it is degraded
 Job = tuple[ServedModel, str, Query, "asyncio.Future[Answer]"]  # the text is the user's id, or empty
 
 
-class Passes:
+class MicroBatcher:
     def __init__(self, store: Store, metrics: Metrics) -> None:
         self._store = store
         self._metrics = metrics

@@ -31,7 +31,7 @@ class Slots:
         self.give_back(1)
 
 
-class Lane:
+class BoundedExecutor:
     """Threads for one kind of blocking work, so that a slow kind cannot hold up another."""
 
     def __init__(self, name: str, threads: int, limit: int) -> None:
@@ -44,3 +44,6 @@ class Lane:
 
     def close(self) -> None:
         self._executor.shutdown()
+
+
+Lane = BoundedExecutor

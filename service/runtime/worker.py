@@ -11,16 +11,19 @@ from pathlib import Path
 import numpy as np
 
 from polyrec.core.home import Home
+from polyrec.core.placements import Placements
+from polyrec.core.placements_file import read_placements
 from polyrec.core.records import UserState
 from polyrec.core.registry import Registry
 from polyrec.core.settings import Settings
 from polyrec.core.store import open_store
 from polyrec.core.syncing.upkeep import Upkeep, read_trends, trends_path
 from polyrec.service.analytics.facade import Analytics
-from polyrec.service.runtime.batching import NOBODY, Passes
-from polyrec.service.runtime.limits import Lane, Slots
+from polyrec.service.runtime.batching import NOBODY, MicroBatcher
+from polyrec.service.runtime.limits import BoundedExecutor, Slots
 from polyrec.service.runtime.loaded_models import ModelShelf
 from polyrec.service.runtime.metrics import Metrics
+from polyrec.service.runtime.rate_limit import RateLimit
 from polyrec.service.runtime.served_model import ServedModel
 
 log = logging.getLogger(__name__)
@@ -30,20 +33,25 @@ PAUSE_AFTER_FAILURE_SECONDS = 5
 
 
 class Worker:
-    def __init__(self, home: Home, settings: Settings, metrics_folder: Path) -> None:
+    def __init__(self, home: Home, settings: Settings, shared_folder: Path) -> None:
+        """`shared_folder` is a temporary one, in which the workers of a server keep their common counts."""
         self.home = home
         self.settings = settings
         self.registry = Registry(home)
         self.store = open_store(home, settings)
-        self.analytics = Analytics(home, settings)
+        self.analytics = Analytics(home, settings, self.store, lambda: self.models.loaded.live.catalogue)
         self.upkeep = Upkeep(home, self.store)
-        self.metrics = Metrics(metrics_folder)
-        self.passes = Passes(self.store, self.metrics)
+        self.metrics = Metrics(shared_folder)
+        self.batcher = MicroBatcher(self.store, self.metrics)
+        self.public_rate = RateLimit(shared_folder, settings.public_events_per_minute)
+        self._saved_placements = read_placements(home)
+        self._reading_placements = asyncio.Lock()
+        self.placements = Placements(self._saved_placements)
         self.models = ModelShelf(self.registry, self.store, self.analytics.model_versions)
-        self.parses = Lane("parse", threads=1, limit=256)
-        self.reads = Lane("read", threads=2, limit=256)
-        self.writes = Lane("write", threads=4, limit=256)
-        self.erasures = Lane("erase", threads=1, limit=64)
+        self.parses = BoundedExecutor("parse", threads=1, limit=256)
+        self.reads = BoundedExecutor("read", threads=2, limit=256)
+        self.writes = BoundedExecutor("write", threads=4, limit=256)
+        self.erasures = BoundedExecutor("erase", threads=1, limit=64)
         self.batches = Slots(32)
         self.batch_turn = asyncio.Lock()
         self._trends_written = 0
@@ -53,15 +61,21 @@ class Worker:
         self.upkeep.start()
         self.analytics.start()
         await self.models.refresh()
-        chores = (self._follow_trends, self.models.refresh, self._follow_catalogue, _stop_if_orphaned)
+        chores = (
+            self._follow_trends,
+            self.follow_placements,
+            self.models.refresh,
+            self._follow_catalogue,
+            _stop_if_orphaned,
+        )
         tasks = [asyncio.create_task(_repeat(chore)) for chore in chores]
         try:
             yield
         finally:
             for task in tasks:
                 task.cancel()
-            for lane in (self.parses, self.reads, self.writes, self.erasures):
-                lane.close()
+            for executor in (self.parses, self.reads, self.writes, self.erasures):
+                executor.close()
             self.analytics.stop()
             self.upkeep.stop()
             self.store.close()
@@ -71,6 +85,12 @@ class Worker:
         states, revision = self.store.read([user_id] if user_id else [])
         await model.is_level_with(revision)
         return states[0] if user_id else NOBODY
+
+    async def follow_placements(self) -> None:
+        async with self._reading_placements:  # or a slow read could put back what a later one replaced
+            saved = await asyncio.to_thread(read_placements, self.home)
+            if saved is not self._saved_placements:
+                self._saved_placements, self.placements = saved, Placements(saved, self.placements)
 
     def count_listed_items(self) -> int:
         model = self.models.loaded.live

@@ -15,7 +15,7 @@ from polyrec.service.http.parsing import MAX_DEPTH, MAX_VALUES, parse_json, pars
 @given(st.lists(st.tuples(st.sampled_from(["user_id", "n"]), st.text()), max_size=4))
 def test_queries_are_read_as_urllib_reads_them(pairs):
     query = urlencode(pairs)
-    assert parse_query(query.encode()) == dict(parse_qsl(query))
+    assert parse_query(query.encode(), {"user_id", "n"}) == dict(parse_qsl(query))
 
 
 @pytest.mark.parametrize(

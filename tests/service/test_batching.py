@@ -11,7 +11,7 @@ from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.query import Query
 from polyrec.service.http.errors import RequestError
 from polyrec.service.runtime import served_model
-from polyrec.service.runtime.batching import MAX_PASS, MAX_WAITING, Passes
+from polyrec.service.runtime.batching import MAX_PASS, MAX_WAITING, MicroBatcher
 from polyrec.service.runtime.limits import Slots
 from polyrec.service.runtime.metrics import Metrics
 
@@ -47,33 +47,33 @@ def model(store, monkeypatch):
 
 
 @pytest.fixture
-def passes(store, tmp_path):
-    return Passes(store, Metrics(tmp_path))
+def batcher(store, tmp_path):
+    return MicroBatcher(store, Metrics(tmp_path))
 
 
-async def ask(passes, model, requests):
+async def ask(batcher, model, requests):
     async def one(user_id, n):
-        passes.admit()
-        return await passes.submit(model, user_id, Query(n))
+        batcher.admit()
+        return await batcher.submit(model, user_id, Query(n))
 
     return await asyncio.gather(*(one(*request) for request in requests), return_exceptions=True)
 
 
-def test_waiting_requests_share_a_pass_and_keep_their_users(store, passes, model):
+def test_waiting_requests_share_a_pass_and_keep_their_users(store, batcher, model):
     store.put_users([{"user_id": "a", "x": 1}, {"user_id": "b", "x": 2}])
-    answers = asyncio.run(ask(passes, model, [("", 1), ("b", 2), ("", 3), ("a", 4)]))
+    answers = asyncio.run(ask(batcher, model, [("", 1), ("b", 2), ("", 3), ("a", 4)]))
     assert [ranked[:2] for ranked, _ in answers] == [(1, b""), (2, b'{"x":2}'), (3, b""), (4, b'{"x":1}')]
     assert model.recommender.pass_sizes == [4]
 
 
-def test_a_request_that_fails_takes_no_other_with_it(passes, model):
-    before, failed, after = asyncio.run(ask(passes, model, [("", 1), ("", UNLUCKY), ("", 3)]))
+def test_a_request_that_fails_takes_no_other_with_it(batcher, model):
+    before, failed, after = asyncio.run(ask(batcher, model, [("", 1), ("", UNLUCKY), ("", 3)]))
     assert isinstance(failed, ValueError)
     assert (before[0][0], after[0][0]) == (1, 3)
 
 
-def test_overload_is_refused_with_a_time_to_retry(passes, model):
-    answers = asyncio.run(ask(passes, model, [("", 1)] * (MAX_WAITING + 5)))
+def test_overload_is_refused_with_a_time_to_retry(batcher, model):
+    answers = asyncio.run(ask(batcher, model, [("", 1)] * (MAX_WAITING + 5)))
     refused = [answer for answer in answers if isinstance(answer, RequestError)]
     assert [(error.status, error.headers["retry-after"]) for error in refused] == [(503, "1")] * 5
     assert model.recommender.pass_sizes == [MAX_PASS] * (MAX_WAITING // MAX_PASS)
@@ -87,19 +87,19 @@ def test_a_slot_is_free_again_after_a_failure():
         pass
 
 
-def test_a_pass_waits_for_every_slice_of_a_change(store, passes, model, monkeypatch):
+def test_a_pass_waits_for_every_slice_of_a_change(store, batcher, model, monkeypatch):
     monkeypatch.setattr(served_model, "PATIENCE_SECONDS", 60)
     store.put_items([{"item_id": str(number)} for number in range(1200)])
-    assert asyncio.run(ask(passes, model, [("", 1)])) == [((1, b"", 1200), False)]
+    assert asyncio.run(ask(batcher, model, [("", 1)])) == [((1, b"", 1200), False)]
 
 
-def test_lists_are_degraded_while_the_catalogue_is_far_behind(store, passes, model, monkeypatch):
+def test_lists_are_degraded_while_the_catalogue_is_far_behind(store, batcher, model, monkeypatch):
     monkeypatch.setattr(served_model, "PATIENCE_SECONDS", 0)
     store.put_items([{"item_id": str(number)} for number in range(1200)])
 
     async def before_and_after():
-        before = await ask(passes, model, [("", 1)])
+        before = await ask(batcher, model, [("", 1)])
         await model.catch_up()
-        return before + await ask(passes, model, [("", 1)])
+        return before + await ask(batcher, model, [("", 1)])
 
     assert [degraded for _, degraded in asyncio.run(before_and_after())] == [True, False]
