@@ -10,6 +10,8 @@ x-polyrec: &polyrec
   env_file: [{ path: .env, required: false }]
   environment:
     POLYREC_STORE_URL: redis://redis:6379
+  # A name for a database or a bucket on the machine that runs Docker.
+  extra_hosts: ["host.docker.internal:host-gateway"]
   volumes:
     - home:/var/lib/polyrec
     - ./data:/data:ro
