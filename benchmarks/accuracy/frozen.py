@@ -1,4 +1,4 @@
-"""Accuracy on held-out users, over the full catalogue, beside the most popular items.
+"""Accuracy on held-out users, over the full catalogue.
 
 python -m benchmarks.accuracy.frozen DATA [NAME ...] [--lambdas 0 0.1]
 
@@ -9,15 +9,14 @@ again, the last seven days are held out instead. Cold users give only their attr
 
 import hashlib
 import tempfile
-from collections import Counter, defaultdict
-from itertools import islice
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx
 
 from benchmarks.accuracy.datasets import READERS, Dataset, Row
-from benchmarks.accuracy.harness import N, ask, parser_for, score, train_once, with_error
+from benchmarks.accuracy.harness import ask, parser_for, score, train_once, with_error
 from benchmarks.shop import report
 from tests.support.server import serving
 
@@ -59,12 +58,6 @@ def split(data: Dataset) -> tuple[list[Row], dict[str, list[Case]]]:
     return training, {"warm": warm[:MOST_CASES]} | ({"cold": cold[:MOST_CASES]} if data.users else {})
 
 
-def popular_lists(training: list[Row], cases: list[Case]) -> list[list[str]]:
-    ranked = [item for item, _ in Counter(event["item_id"] for event in training).most_common()]
-    seen_by_case = ({event["item_id"] for event in case.history} for case in cases)
-    return [list(islice((item for item in ranked if item not in seen), N)) for seen in seen_by_case]
-
-
 def without_user(row: Row) -> Row:
     return {name: value for name, value in row.items() if name != "user_id"}
 
@@ -82,12 +75,10 @@ def measure(name: str, data: Dataset, home: Path, scratch: Path, flags: list[str
     with serving(home) as server, httpx.Client(base_url=server.url, timeout=60, trust_env=False) as api:
         for kind, cases in case_sets.items():
             targets = [{event["item_id"] for event in case.later} for case in cases]
-            models = {"popular": popular_lists(training, cases)}
             for weight in lambdas:
-                models[f"polyrec, lambda {weight:g}"] = [ask(api, case.user_id, body(case), weight) for case in cases]
-            for model, lists in models.items():
+                lists = [ask(api, case.user_id, body(case), weight) for case in cases]
                 figures = {metric: with_error(values) for metric, values in score(lists, targets, data.items).items()}
-                report(data=name, users=f"{len(cases)} {kind}", model=model, **figures)
+                report(data=name, users=f"{len(cases)} {kind}", **{"lambda": weight}, **figures)
 
 
 def main() -> None:

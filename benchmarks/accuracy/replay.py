@@ -6,7 +6,6 @@ At each checkpoint the server's clock moves on, it is sent all that has happened
 people who are about to act. stream.py describes the files. Needs Debian's `faketime`.
 """
 
-import math
 import os
 import shutil
 import tempfile
@@ -80,7 +79,7 @@ def measure(stream: Stream, home: Path, scratch: Path, flags: list[str], settle:
     moments, cases, lists = zip(*replay(stream, served, scratch / "clock", settle), strict=True)
 
     targets, trained = [case.event["item_id"] for case in cases], {event["item_id"] for event in past}
-    figures = score(lists, [[target] for target in targets], stream.items(math.inf))
+    figures = score(lists, [[target] for target in targets], stream.items(stream.checkpoints[-1]))
     ndcg = figures["ndcg@10"]
 
     def ndcg_by(labels: list[object]) -> dict[str, float]:

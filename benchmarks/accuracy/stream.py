@@ -9,7 +9,6 @@ stream.json      `start`, when the model is trained; `checkpoints`, how many fol
 """
 
 import json
-import math
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -42,10 +41,10 @@ class Stream:
         self.checkpoints = [self.start + plan["step"] * (number + 1) for number in range(plan["checkpoints"])]
         self.context = [name for name in self._events.column_names if name not in EVENT_FIELDS]
 
-    def events(self, until: float, after: float = -math.inf) -> list[Row]:
+    def events(self, until: int, after: int = -1) -> list[Row]:
         return self._events.filter((pc.field("timestamp") > after) & (pc.field("timestamp") <= until)).to_pylist()
 
-    def items(self, until: float, after: float = -math.inf) -> list[Row]:
+    def items(self, until: int, after: int = -1) -> list[Row]:
         return self._items.filter((pc.field("published_at") > after) & (pc.field("published_at") <= until)).to_pylist()
 
     def cases(self, checkpoint: int) -> list[Case]:
