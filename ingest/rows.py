@@ -9,7 +9,7 @@ from polyrec.core.errors import PolyrecError
 from polyrec.core.schema.values import MAX_ATTRIBUTES
 from polyrec.ingest import shopify
 from polyrec.ingest.formats.files import list_files, open_source
-from polyrec.ingest.columns.layout import Layout, complete_layout, visible_columns
+from polyrec.ingest.layout import Layout, complete_layout, visible_columns
 from polyrec.ingest.options import MAX_COLUMNS, ImportOptions
 from polyrec.ingest.sql import fetch_row, identifier, literal
 

@@ -8,11 +8,11 @@ import duckdb
 
 from polyrec.core.errors import PolyrecError
 from polyrec.core.log.reading import connect
-from polyrec.ingest.values.cells import define_cell_macros
-from polyrec.ingest.tables.events import judge_events, stage_events
-from polyrec.ingest.columns.names import squeezed
+from polyrec.ingest.cells import define_cell_macros
+from polyrec.ingest.events import judge_events, stage_events
+from polyrec.ingest.names import squeezed
 from polyrec.ingest.options import COLUMN_FLAGS, TABLES, ImportOptions
-from polyrec.ingest.tables.records import stage_items, stage_users
+from polyrec.ingest.records import stage_items, stage_users
 from polyrec.ingest.rows import Rows, load_rows
 from polyrec.ingest.skipped import Skipped, count_skipped, save_in_temporary_file, skipped_csv, without_emails
 from polyrec.ingest.sql import literal

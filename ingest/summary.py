@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 
 from polyrec.core.settings import DISLIKE
-from polyrec.ingest.columns.layout import CONTEXT, ITEM, USER
+from polyrec.ingest.layout import CONTEXT, ITEM, USER
 from polyrec.ingest.rows import Rows
 from polyrec.ingest.skipped import Skipped
 from polyrec.ingest.sql import fetch_row

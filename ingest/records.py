@@ -5,14 +5,14 @@ Records are patches: an empty cell in a table of its own is a null, which remove
 
 from collections.abc import Callable
 
-from polyrec.ingest.values.attributes import number_column, typed_attributes
-from polyrec.ingest.values.cells import id_column, id_problems
-from polyrec.ingest.columns.layout import ITEM, USER
-from polyrec.ingest.columns.names import ROLES
+from polyrec.ingest.attributes import number_column, typed_attributes
+from polyrec.ingest.cells import id_column, id_problems
+from polyrec.ingest.layout import ITEM, USER
+from polyrec.ingest.names import ROLES
 from polyrec.ingest.rows import Rows
 from polyrec.ingest.skipped import judge_rows
 from polyrec.ingest.sql import fetch_row, identifier, json_object, without_nulls
-from polyrec.ingest.values.times import time_column, unreadable_time
+from polyrec.ingest.times import time_column, unreadable_time
 
 ITEM_TIMES = ("published_at", "expires_at")
 ITEM_ROLES = [role for role in ROLES["items"] if role != "item_id"]

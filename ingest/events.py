@@ -6,14 +6,14 @@ from polyrec.core.errors import PolyrecError
 from polyrec.core.events import IDENTITY_SQL, OWNER_SQL
 from polyrec.core.schema.writes import MAX_SECONDS_AHEAD
 from polyrec.core.settings import DISLIKE
-from polyrec.ingest.values.attributes import number_column, typed_attributes
-from polyrec.ingest.values.cells import id_column, id_problems
-from polyrec.ingest.columns.layout import CONTEXT
+from polyrec.ingest.attributes import number_column, typed_attributes
+from polyrec.ingest.cells import id_column, id_problems
+from polyrec.ingest.layout import CONTEXT
 from polyrec.ingest.options import COLUMN_FLAGS
 from polyrec.ingest.rows import Rows
 from polyrec.ingest.skipped import judge_rows
 from polyrec.ingest.sql import fetch_row, json_object, literal, without_nulls
-from polyrec.ingest.values.times import time_column, unreadable_time
+from polyrec.ingest.times import time_column, unreadable_time
 
 IDS = ("user_id", "item_id", "session_id", "order_id", "event_id")
 MAX_TYPE_LENGTH = 200

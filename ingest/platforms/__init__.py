@@ -1,1 +1,0 @@
-"""What is known of shop platforms and analytics tools. A new one is an entry in `events` or `products`."""

@@ -1,1 +1,0 @@
-"""From judged rows to the staged tables of events, items and users."""
