@@ -44,7 +44,11 @@ def _listing(registry: "Registry") -> str:
 
 
 def _findings(report: dict[str, Any]) -> str:
-    """The first metric of the first row, which is the model's own, and the gate's verdict."""
-    figures = [f"{name} {metric['value']:.3f}" for row in report["rows"] for name, metric in row["metrics"].items()]
+    """The model's own accuracy, and the gate's verdict."""
+    from polyrec.core.report.page import headline_metric
+
+    accuracy = ""
+    if rows := report["rows"]:
+        accuracy = f"{(name := headline_metric(rows))} {rows[0]['metrics'][name]['value']:.3f}"
     gate = report["gate"]
-    return f"{figures[0] if figures else '':<18}" + ("passed" if gate["passed"] else f"failed: {gate['reason']}")
+    return f"{accuracy:<18}" + ("passed" if gate["passed"] else f"failed: {gate['reason']}")

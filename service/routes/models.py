@@ -5,6 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import HTMLResponse
 
+from polyrec.core.bundle import verify
+from polyrec.core.errors import BundleError
+from polyrec.core.report.page import render_report
 from polyrec.core.schema.models import LiveReply, ModelsReply, ModelVersion
 from polyrec.service.http.call import ThisCall
 from polyrec.service.http.errors import RequestError
@@ -18,9 +21,24 @@ REPORT_POLICY = {"content-security-policy": "default-src 'none'; style-src 'unsa
 @router.get("/models")
 def list_models(call: ThisCall) -> ModelsReply:
     """Every version, oldest first, with its report."""
-    registry = call.worker.registry
+    registry, serving = call.worker.registry, call.worker.models.loaded.live.version
     models = [ModelVersion.model_validate(description) for description in registry.describe()]
-    return ModelsReply(live=registry.live(), previous=registry.previous(), models=models)
+    for model in models:
+        model.would_stop = list(registry.experiments_ended_by(model.version))
+        if model.live and model.version != serving:  # only now is it worth reading every file
+            try:
+                verify(registry.path(model.version))
+            except BundleError as error:
+                model.problem = str(error)
+    previous = registry.previous()
+    return ModelsReply(
+        live=registry.live(),
+        serving=serving,
+        previous=previous,
+        rolled_back=bool(registry.rolled_back_to()),
+        rollback_would_stop=list(registry.experiments_ended_by(previous, rolling_back=True)) if previous else [],
+        models=models,
+    )
 
 
 @router.get("/models/report", response_class=Response, responses={200: {"content": {"text/html": {}}}})
@@ -29,10 +47,7 @@ def model_report(
 ) -> HTMLResponse:
     """A version's report as one HTML page."""
     version = _existing(call.worker, version or call.worker.models.loaded.live.version)
-    path = call.worker.registry.path(version) / "report.html"
-    if not path.exists():
-        raise RequestError(404, "This version has no report. Run `polyrec evaluate` for its figures.", "version")
-    return HTMLResponse(path.read_bytes(), headers=REPORT_POLICY)
+    return HTMLResponse(render_report(call.worker.registry.report(version)), headers=REPORT_POLICY)
 
 
 @router.post("/models/promote")
@@ -40,18 +55,17 @@ async def promote_model(call: ThisCall, version: str) -> LiveReply:
     """Makes a version live. This worker serves it on reply, and the others once they have loaded it."""
     worker = call.worker
     await worker.reads.run(_existing, worker, version)
-    await worker.models.promote(version)
-    return LiveReply(live=version)
+    return LiveReply(live=version, stopped_experiments=await worker.models.promote(version) or {})
 
 
 @router.post("/models/rollback")
-async def roll_back_model(call: ThisCall) -> LiveReply:
+async def roll_back_model(
+    call: ThisCall, version: Annotated[str, Query(description="If given, any other outcome is refused")] = ""
+) -> LiveReply:
     """Makes the version that was live before this one live again."""
     worker = call.worker
-    if (version := await worker.reads.run(worker.registry.previous)) is None:
-        raise RequestError(409, "No version was live before this one. See GET /models, and promote one by name.")
-    await worker.models.promote(version)
-    return LiveReply(live=version)
+    version = await worker.reads.run(worker.registry.rollback_target, version)
+    return LiveReply(live=version, stopped_experiments=await worker.models.promote(version) or {})
 
 
 def _existing(worker: Worker, version: str) -> str:

@@ -1,12 +1,18 @@
 import re
 
-from polyrec.training.evaluation.report_page import render_report
+from polyrec.core.report.page import render_report
 
 MARKUP = '<script>alert("x")</script>'
 
 
 def metrics(recall, diversity=0.5):
-    values = {"recall@50": recall, "hit_rate@10": 0.2, "ndcg@10": 0.1, "coverage@50": 0.7, "diversity@50": diversity}
+    values = {
+        "recall@50": recall,
+        "hit_rate@10": 0.2,
+        "ndcg@10": recall / 2,
+        "coverage@50": 0.7,
+        "diversity@50": diversity,
+    }
     return {name: {"value": value, "error": value / 20} for name, value in values.items()}
 
 
@@ -36,14 +42,14 @@ def report(**changes):
 def test_shows_the_figures_and_loads_nothing():
     page = render_report(report())
     assert "0.400 <small>± 0.020</small>" in page
-    assert "The suggested lambda is 0.1:" in page
+    assert "the suggested one, 0.1." in page
     assert "Gate passed." in page
-    assert page.count("<svg") == 4
+    assert page.count("<svg") == 5
     assert not re.search(r"<script|src=|href=|url\(|@import", page)
 
 
 def test_bars_are_as_long_as_their_values():
-    ours, popular = map(float, re.findall(r'<rect [^>]*width="([\d.]+)"', render_report(report()))[:2])
+    ours, popular = map(float, re.findall(r'<rect [^>]*width="([\d.]+)%"', render_report(report()))[:2])
     assert round(ours / popular, 1) == 4
 
 
@@ -56,6 +62,9 @@ def test_markup_stays_text():
             by_history=[{"name": MARKUP, "users": 1, "rows": rows}],
             repeats={MARKUP: True},
             gate={"passed": False, "reason": MARKUP},
+            by_age=[{"name": MARKUP, "users": 1, "rows": rows}],
+            sources=[{"name": MARKUP, "share_of_candidates": 1, "share_of_hits": 1}],
+            topics=[MARKUP],
             notes=[MARKUP],
             seconds={MARKUP: 1},
         )
@@ -67,5 +76,21 @@ def test_markup_stays_text():
 def test_a_shop_too_small_to_measure_still_gets_a_page():
     flat = [{"lambda": 0.0, "metrics": metrics(0, 0)}]
     zeros = [{"name": "polyrec", "metrics": metrics(0, 0)}]
-    assert "Not measured" in render_report(report(rows=zeros, curve=flat, cold=None))
-    assert "Gate passed" in render_report(report(rows=[], curve=[], by_history=[], cold=None, interests=None))
+    assert "Accuracy against diversity" in render_report(report(rows=zeros, curve=flat, cold=None))
+    assert "Not measured" in render_report(report(rows=[], curve=[], by_history=[], cold=None, interests=None))
+
+
+def test_any_part_may_be_absent():
+    for absent in report():
+        assert "<article>" in render_report({name: part for name, part in report().items() if name != absent})
+    assert "Not measured" in render_report({})
+
+
+def test_names_come_from_the_data_and_age_gets_a_line_for_each_row():
+    def rows(ours):
+        return [{"name": name, "metrics": {"mrr@5": {"value": value}}} for name, value in (("us", ours), ("them", 0.1))]
+
+    ages = [{"name": name, "users": 9, "rows": rows(ours)} for name, ours in (("0-1 h", 0.4), ("1-6 h", 0.2))]
+    page = render_report({"rows": rows(0.3), "by_age": ages})
+    assert "The bars show mrr@5." in page
+    assert re.findall(r"<title>(\w+: [\d.]+)", page) == ["us: 0.400", "us: 0.200", "them: 0.100", "them: 0.100"]
