@@ -22,7 +22,9 @@ from polyrec.core.home import Home
 from polyrec.core.impressions.files import INCOMING, SCHEMA, Label, write_lists
 from polyrec.core.schema.analytics import NewExperiment, Variant
 from polyrec.core.settings import Settings
-from polyrec.service.analytics.assignment import arm_of
+from polyrec.core.store import open_store
+from polyrec.pipeline.catalogue.catalogue import Catalogue
+from polyrec.service.analytics.assignment import arms_in
 from polyrec.service.analytics.facade import FLUSH_SECONDS, ROLLUP_SECONDS, Analytics
 from tests.support.server import serving
 
@@ -50,11 +52,16 @@ def report(**figures: object) -> None:
     print(json.dumps(figures), flush=True)
 
 
+def analytics_of(home: Home) -> Analytics:
+    catalogue = Catalogue()
+    return Analytics(home, Settings(), open_store(home, Settings()), lambda: catalogue)
+
+
 def measure_recording(home: Home, seconds: int, with_experiment: bool) -> None:
     """CPU time from assignment to totals, with flushes and roll-ups as far apart as at 5,000 lists a second."""
     if with_experiment:
         start_experiment(home, EXPERIMENT)
-    analytics = Analytics(home, Settings())
+    analytics = analytics_of(home)
     analytics.load_experiments()
     keys = random.integers(2**64, size=ITEMS, dtype=np.uint64)
     per_flush, flushes = int(LISTS_A_SECOND * FLUSH_SECONDS), int(seconds / FLUSH_SECONDS)
@@ -90,12 +97,12 @@ def measure_recording(home: Home, seconds: int, with_experiment: bool) -> None:
 
 def fill(home: Home, lists: int, days: float) -> None:
     """Spreads lists evenly over the last days, and has the service's roll-up count them."""
-    experiment, analytics = start_experiment(home, EXPERIMENT), Analytics(home, Settings())
+    experiment, analytics = start_experiment(home, EXPERIMENT), analytics_of(home)
     labels = [
-        Label(placement, "v1", strategy, False, experiment.name, variant.name, arm_of(experiment, variant)).encode()
+        Label(placement, "v1", strategy, False, experiment.name, variant.name, arm).encode()
         for placement in PLACEMENTS
         for strategy in STRATEGIES
-        for variant in experiment.variants
+        for variant, arm in zip(experiment.variants, arms_in(experiment), strict=True)
     ]
     items = random.integers(2**32, size=ITEMS, dtype=np.uint32)
     users = random.integers(2**64, size=USERS, dtype=np.uint64)

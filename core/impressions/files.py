@@ -8,8 +8,7 @@ that it needs, and an erasure overwrites only a few bytes.
 import os
 import re
 import uuid
-from collections.abc import Iterable
-from hashlib import blake2b
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,21 +21,20 @@ from polyrec.core.home import Home, write_atomically
 LOCK = "impressions"
 INCOMING = "incoming"
 KEPT = "kept"
+SUFFIX = ".v2.arrow"  # names the format
 
 SCHEMA = pa.schema(
     {
         "time": pa.int64(),  # milliseconds
-        "user": pa.uint64(),  # a fingerprint; 0 if anonymous or erased
-        "request": pa.uint64(),  # likewise
+        "user": pa.uint64(),  # a keyed hash; 0 if anonymous or erased
+        "request": pa.uint64(),  # a fingerprint; 0 if erased
         "seconds": pa.float32(),
         "label": pa.dictionary(pa.int32(), pa.binary()),
         "items": pa.list_(pa.uint32()),  # the low half of each key_of(item_id)
     }
 )
 
-_NAME = re.compile(r"(\d+)-(\d+)-\w+\.arrow")
-_NOBODY = bytes(8)
-_SIEVE_BITS = 22
+_NAME = re.compile(r"(\d+)-(\d+)-[\w.]+\.arrow")
 
 
 class Label(NamedTuple):
@@ -49,6 +47,8 @@ class Label(NamedTuple):
     experiment: str | None = None
     variant: str | None = None
     arm: str | None = None  # tells a variant from all others, even if its names are used again
+    holdout: bool = False  # no list was given, but the user is in the experiment from now on
+    overridden: Sequence[str] = ()  # the fields that the experiment tests and the request set for itself
 
     def encode(self) -> bytes:
         return orjson.dumps(tuple(self))
@@ -61,33 +61,22 @@ class ListFile(NamedTuple):
     path: Path
 
 
-class KeySet:
-    """Finds a few fingerprints among millions, at about the speed of reading them."""
-
-    def __init__(self, keys: np.ndarray) -> None:
-        self._keys = np.unique(keys[keys != 0])
-        self._sieve = np.zeros(1 << _SIEVE_BITS, bool)
-        self._sieve[self._slots(self._keys)] = True
-
-    def rows_in(self, column: np.ndarray) -> np.ndarray:
-        rows = np.flatnonzero(self._sieve.take(self._slots(column)))
-        places = np.searchsorted(self._keys, column[rows]).clip(max=len(self._keys) - 1)
-        return rows[self._keys[places] == column[rows]]
-
-    @staticmethod
-    def _slots(keys: np.ndarray) -> np.ndarray:
-        return keys.view(np.int64) & ((1 << _SIEVE_BITS) - 1)
-
-
-def fingerprints(ids: Iterable[str | None]) -> np.ndarray:
-    """A 64-bit hash of each id, and 0 for a missing one. No id is stored as it is."""
-    return np.frombuffer(b"".join([blake2b(id_.encode()).digest()[:8] if id_ else _NOBODY for id_ in ids]), np.uint64)
-
-
 def labels_of(lists: pa.Table) -> tuple[np.ndarray, list[Label]]:
     """Each row's index into the labels, and the labels."""
     encoded = lists["label"].chunk(0)
     return encoded.indices.to_numpy(), [Label(*orjson.loads(label)) for label in encoded.dictionary.to_pylist()]
+
+
+def arms_of(lists: pa.Table) -> Iterator[tuple[str, np.ndarray]]:
+    """Each arm that has some of the lists, with their rows."""
+    codes, labels = labels_of(lists)
+    for arm in {label.arm for label in labels if label.arm}:
+        if len(rows := np.flatnonzero(np.array([label.arm == arm for label in labels])[codes])):
+            yield arm, rows
+
+
+def with_column(lists: pa.Table, name: str, values: np.ndarray | pa.Array) -> pa.Table:
+    return lists.set_column(lists.schema.get_field_index(name), name, [values])
 
 
 def joined(tables: Iterable[pa.Table]) -> pa.Table:
@@ -106,7 +95,10 @@ def list_files(home: Home, folder: str) -> list[ListFile]:
 
 def write_lists(home: Home, folder: str, lists: pa.Table) -> None:
     times = lists["time"].to_numpy()
-    path = home.impressions_dir / folder / f"{times.min()}-{times.max()}-{uuid.uuid4().hex}.arrow"
+    write_file(home.impressions_dir / folder / f"{times.min()}-{times.max()}-{uuid.uuid4().hex}{SUFFIX}", lists)
+
+
+def write_file(path: Path, lists: pa.Table) -> None:
     contents = pa.BufferOutputStream()
     with pa.ipc.new_file(contents, SCHEMA) as writer:
         writer.write_table(lists)

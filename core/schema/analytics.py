@@ -1,19 +1,29 @@
 """What /stats and /experiments take and give."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from polyrec.core.schema.lists import MAX_LAMBDA, ListOptions
 from polyrec.core.schema.values import Body, Name
 
 MAX_VARIANTS = 8
 MAX_PLACEMENTS = 50
+MAX_NEW_ITEMS = 50
 VARIANT_OPTIONS = ("novelty", "include_seen", "exclude", "filter", "boost", "pin", "max_per", "only_seen", "explore")
+_EXAMPLE: dict[str, Any] = {
+    "name": "against-bestsellers",
+    "placements": ["home"],
+    "metric": "revenue_per_user",
+    "variants": [{"name": "bestsellers", "strategy": "popular"}, {"name": "personal"}],
+}
 
 Dimension = Literal["placement", "strategy", "model_version", "variant"]
-Metric = Literal["click_through", "clicks_per_user", "conversion"]
+Metric = Literal["click_through", "clicks_per_user", "conversion", "revenue_per_user"]
+Figure = Literal[Metric, "credited_conversion"]
+# These count all that a user did. The other figures count only what was credited to a list.
+OUTCOMES: tuple[Metric, ...] = ("conversion", "revenue_per_user")
 Verdict = Literal["control", "too_early", "undecided", "better", "worse", "skewed"]
 
 
@@ -32,14 +42,35 @@ class StatsRow(BaseModel):
     popular: int
     degraded: int
     clicked_lists: int = Field(description="Lists that led to at least one event")
-    clicks: int = Field(description="Events that these lists led to, of any type but dislike")
-    purchases: int
+    clicks: int = Field(description="Events that these lists led to, but for dislikes and types of weight 0")
+    purchases: int = Field(description="Those of the clicks that are purchases: credit, and not lift")
+    revenue: float = Field(description="The value of those purchases")
+    items_shown: int = Field(description="The places in the lists")
+    new_items_shown: int = Field(description="Places that went to items added since the catalogue's first load")
+    new_item_clicks: int
+    new_item_purchases: int
     click_through: float | None = Field(description="clicked_lists / requests")
     latency_p50_ms: float | None
     latency_p95_ms: float | None
     latency_p99_ms: float | None
     distinct_items: int
     coverage: float | None = Field(description="distinct_items / the items listed now")
+
+
+class NewItemFigures(BaseModel):
+    item_id: str
+    title: str | None
+    shown: int
+    clicks: int
+    purchases: int
+
+
+class NewItemsSummary(BaseModel):
+    """The listed items that were added since the catalogue's first load, over their whole life."""
+
+    listed: int
+    never_shown: int
+    newest: list[NewItemFigures] = Field(description=f"Up to {MAX_NEW_ITEMS}, newest first")
 
 
 class StatsReply(BaseModel):
@@ -51,6 +82,7 @@ class StatsReply(BaseModel):
     by: Dimension | None
     rows: list[StatsRow] = Field(description="Oldest first; steps without traffic are there too")
     totals: list[StatsRow] = Field(description="The whole range as one step: a row for each value of `by`")
+    new_items: NewItemsSummary
 
 
 class Variant(Body):
@@ -74,12 +106,20 @@ class Variant(Body):
 
 
 class NewExperiment(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
+
     name: Name
     variants: Annotated[list[Variant], Field(min_length=2, max_length=MAX_VARIANTS)] = Field(
         description="The first is the control"
     )
     placements: list[Name] = Field([], max_length=MAX_PLACEMENTS, description="Empty means every placement")
-    metric: Metric = Field("click_through", description="The metric that decides the verdict")
+    metric: Metric = Field("click_through", description="Decides the verdict. With a hold-out, conversion by default")
+
+    @model_validator(mode="after")
+    def _judges_a_holdout_by_outcome(self) -> Self:
+        if "metric" not in self.model_fields_set and any(variant.holdout for variant in self.variants):
+            self.metric = "conversion"
+        return self
 
     @field_validator("variants")
     @classmethod
@@ -95,7 +135,7 @@ class Experiment(NewExperiment):
     stop_reason: str | None = Field(None, description="Present if a change of the live model stopped it")
 
 
-class Estimate(BaseModel):
+class FigureEstimate(BaseModel):
     """A mean over users. Bounds are of 95% intervals that hold however often they are looked at."""
 
     value: float | None = None
@@ -112,7 +152,11 @@ class VariantResult(BaseModel):
     share: float | None = Field(description="Of the experiment's users")
     expected_share: float
     lists: int
-    metrics: dict[Metric, Estimate]
+    metrics: dict[Figure, FigureEstimate]
+    models: dict[str, int] = Field({}, description="How many of its lists each model version made")
+    overridden: dict[str, int] = Field({}, description="How many of its requests set each tested field themselves")
+    empty_lists: int = 0
+    crossed_users: int = Field(0, description="Its users who met another variant later, under another id")
     verdict: Verdict = Field(description="Against the control, on the experiment's metric")
 
 
@@ -124,6 +168,7 @@ class SplitCheck(BaseModel):
 class ExperimentReport(Experiment):
     running: bool
     summary: str = Field(description="The state of the evidence, in a sentence")
+    warnings: list[str] = Field([], description="What keeps the experiment from meaning what it says")
     split: SplitCheck
     results: list[VariantResult]
 

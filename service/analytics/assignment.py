@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import partial
 from hashlib import blake2b
 from itertools import accumulate
 from typing import Any
@@ -37,8 +38,9 @@ class Assignment:
         return self._copies[overridden]
 
 
-def arm_of(experiment: Experiment, variant: Variant) -> str:
-    return f"{experiment.started_at.isoformat()} {variant.name}"
+def arms_in(experiment: Experiment) -> list[str]:
+    """A name for each variant that no other has, even if a restore lets its names be used again."""
+    return [f"{experiment.started_at.isoformat()} {variant.name}" for variant in experiment.variants]
 
 
 def expected_shares(experiment: Experiment) -> list[float]:
@@ -52,7 +54,7 @@ class Assigner:
     def __init__(self, experiment: Experiment) -> None:
         self._salt = blake2b(f"{experiment.started_at.isoformat()} {experiment.name}".encode()).digest()[:16]
         self._bounds = [int(share * _POINTS) for share in accumulate(expected_shares(experiment)[:-1])]
-        self._assignments = [_assignment(experiment, variant) for variant in experiment.variants]
+        self._assignments = list(map(partial(_assignment, experiment), experiment.variants, arms_in(experiment)))
 
     def assign(self, user_id: str) -> Assignment:
         point = int.from_bytes(blake2b(self._salt + user_id.encode()).digest()[:6])
@@ -68,14 +70,14 @@ def assigners_by_placement(running: Sequence[Experiment]) -> dict[str | None, As
     return assigners
 
 
-def _assignment(experiment: Experiment, variant: Variant) -> Assignment:
+def _assignment(experiment: Experiment, variant: Variant, arm: str) -> Assignment:
     validated = ListOptions.model_validate(variant.options)
     tested = {name for one in experiment.variants for name in one.options}
     tested |= {"lambda" for one in experiment.variants if one.diversity is not None}
     return Assignment(
         experiment=experiment.name,
         variant=variant.name,
-        arm=arm_of(experiment, variant),
+        arm=arm,
         model_version=variant.model_version,
         diversity=variant.diversity,
         options={name: getattr(validated, name) for name in variant.options},

@@ -2,36 +2,26 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from polyrec.core.impressions.files import KeySet, ListFile, joined, read_lists
+from polyrec.core.impressions.files import ListFile, joined, read_lists
+from polyrec.core.impressions.keys import KeySet
+from polyrec.service.analytics.logged_events import LoggedEvents
 
 _TIME_BITS = 43
 
 
-class Events(NamedTuple):
-    users: np.ndarray  # fingerprints, 0 if missing
-    requests: np.ndarray
-    items: np.ndarray  # uint32, as in a list
-    times: np.ndarray  # milliseconds
-    purchases: np.ndarray  # bool
-
-    def take(self, rows: np.ndarray) -> "Events":
-        return Events(*(column[rows] for column in self))
-
-
 # Takes a file's lists, the rows that may match, and events. Gives each event's row, or -1.
-Matcher = Callable[[pa.Table, np.ndarray, Events], np.ndarray]
+Matcher = Callable[[pa.Table, np.ndarray, LoggedEvents], np.ndarray]
 
 
-def attribute(events: Events, files: Sequence[ListFile], window_ms: int) -> tuple[pa.Table, np.ndarray] | None:
-    """One row for each event that has a list: that list, and whether the event is a purchase."""
+def attribute(events: LoggedEvents, files: Sequence[ListFile], window_ms: int) -> tuple[pa.Table, LoggedEvents] | None:
+    """The events that have a list, each beside that list."""
     waiting = np.ones(len(events.times), bool)
     credited: list[pa.Table] = []
-    purchases: list[np.ndarray] = []
+    matched: list[np.ndarray] = []
 
     def search(files: Sequence[ListFile], column: str, keys: np.ndarray, match: Matcher) -> None:
         wanted = KeySet(keys[waiting])
@@ -45,23 +35,23 @@ def attribute(events: Events, files: Sequence[ListFile], window_ms: int) -> tupl
             if len(found := np.flatnonzero(rows >= 0)):
                 waiting[open_rows[found]] = False
                 credited.append(lists.select(["time", "user", "request", "label"]).take(rows[found]))
-                purchases.append(events.purchases[open_rows[found]])
+                matched.append(open_rows[found])
 
     search(files, "request", events.requests, _by_request)
     earliest, latest = events.times.min() - window_ms, events.times.max()
     in_window = [file for file in files if file.last >= earliest and file.first <= latest]
     search(in_window, "user", events.users, partial(_by_user_and_item, window_ms=window_ms))
-    return (joined(credited), np.concatenate(purchases)) if credited else None
+    return (joined(credited), events.take(np.concatenate(matched))) if credited else None
 
 
-def _by_request(lists: pa.Table, candidates: np.ndarray, events: Events) -> np.ndarray:
+def _by_request(lists: pa.Table, candidates: np.ndarray, events: LoggedEvents) -> np.ndarray:
     requests = lists["request"].to_numpy()
     candidates = candidates[np.argsort(requests[candidates])]
     rows = candidates[np.searchsorted(requests[candidates], events.requests, side="right") - 1]
     return np.where(requests[rows] == events.requests, rows, -1)
 
 
-def _by_user_and_item(lists: pa.Table, candidates: np.ndarray, events: Events, window_ms: int) -> np.ndarray:
+def _by_user_and_item(lists: pa.Table, candidates: np.ndarray, events: LoggedEvents, window_ms: int) -> np.ndarray:
     items = lists["items"].chunk(0).take(candidates)
     rows = np.repeat(candidates, np.diff(items.offsets.to_numpy()))
     shown = lists["user"].to_numpy()[rows] ^ items.values.to_numpy()

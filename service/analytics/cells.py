@@ -2,7 +2,11 @@
 
 import numpy as np
 
-COUNTERS = ("requests", "history", "cold_start", "popular", "degraded", "clicked_lists", "clicks", "purchases")
+# Stored cells have this layout. Counts are floats for the revenue's sake, and exact up to 2**53.
+COUNTERS = (
+    *("requests", "history", "cold_start", "popular", "degraded", "clicked_lists", "clicks", "purchases"),
+    *("revenue", "items_shown", "new_items_shown", "new_item_clicks", "new_item_purchases"),
+)
 LATENCY_BINS = 256
 WIDTH = len(COUNTERS) + LATENCY_BINS
 NO_ITEMS = np.empty(0, np.uint32)
@@ -16,7 +20,7 @@ class Cell:
     """The sample holds the smallest item keys. Keys are hashes, so how small they are tells how many there are."""
 
     def __init__(self, sample_size: int) -> None:
-        self.counts = np.zeros(WIDTH, np.int64)
+        self.counts = np.zeros(WIDTH)
         self._sample_size = sample_size
         self._sample = NO_ITEMS
         self._waiting: list[np.ndarray] = []
@@ -33,7 +37,7 @@ class Cell:
         sample = np.frombuffer(items, np.uint32)
         if not len(self._sample):  # it is in order already, and often the only one
             self._sample, sample = sample, NO_ITEMS
-        self.add(np.frombuffer(counts, np.int64), sample)
+        self.add(np.frombuffer(counts), sample)
 
     def sample(self) -> np.ndarray:
         if self._waiting_keys:
@@ -53,8 +57,8 @@ class Cell:
         return max(len(sample), round((len(sample) - 1) * 2**32 / int(sample[-1])))
 
 
-def counts_of(latency_bins: np.ndarray | None = None, **counters: int) -> np.ndarray:
-    counts = np.zeros(WIDTH, np.int64)
+def counts_of(latency_bins: np.ndarray | None = None, /, **counters: float) -> np.ndarray:
+    counts = np.zeros(WIDTH)
     counts[: len(COUNTERS)] = [counters.get(name, 0) for name in COUNTERS]
     if latency_bins is not None:
         counts[len(COUNTERS) :] = np.bincount(latency_bins, minlength=LATENCY_BINS)

@@ -1,4 +1,4 @@
-"""Adds lists, and the events that they led to, to the totals and to the tallies of experiments."""
+"""Adds lists, and the events that they led to, to the totals, the new items' figures and the experiments' tallies."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,13 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from polyrec.core.impressions import user_tallies
-from polyrec.core.impressions.files import Label, labels_of
+from polyrec.core.impressions.files import Label, labels_of, with_column
+from polyrec.core.impressions.keys import KeySet
+from polyrec.core.impressions.new_items import NEW_ITEMS
 from polyrec.core.schema.analytics import MAX_PLACEMENTS
-from polyrec.service.analytics import totals
+from polyrec.service.analytics import arms, totals
 from polyrec.service.analytics.cells import NO_ITEMS, Cell, counts_of, latency_bins_of
+from polyrec.service.analytics.logged_events import LoggedEvents
 from polyrec.service.analytics.totals import DAY, SAMPLE_SIZES, Addition
 
 OTHER_PLACEMENTS = "(other)"
@@ -29,36 +31,50 @@ def with_few_placements(database: sqlite3.Connection, lists: pa.Table) -> pa.Tab
     renamed = [label if label.placement in known else label._replace(placement=OTHER_PLACEMENTS) for label in labels]
     if renamed == labels:
         return lists
-    column = pa.array([label.encode() for label in renamed]).dictionary_encode().take(codes)
-    return lists.set_column(lists.schema.get_field_index("label"), "label", column)
+    return with_column(lists, "label", pa.array([label.encode() for label in renamed]).dictionary_encode().take(codes))
 
 
-def count_lists(database: sqlite3.Connection, lists: pa.Table) -> None:
+def count_lists(database: sqlite3.Connection, lists: pa.Table, new_items: KeySet) -> None:
     items = lists["items"].chunk(0)
     latency_bins = latency_bins_of(lists["seconds"].to_numpy())
+    shown = items.flatten().to_numpy()
+    new_places = new_items.rows_in(shown)
+    new_per_list = np.diff(np.searchsorted(new_places, items.offsets.to_numpy() - items.offsets[0].as_py()))
 
     def addition(time: int, label: Label, rows: np.ndarray) -> Addition:
+        keys = items.take(rows).values.to_numpy()
         counters = {"requests": len(rows), label.strategy: len(rows), "degraded": len(rows) * label.degraded}
+        counters |= {"items_shown": len(keys), "new_items_shown": new_per_list[rows].sum()}
         cell = Cell(SAMPLE_SIZES[DAY])
-        cell.add(counts_of(latency_bins[rows], **counters), items.take(rows).values.to_numpy())
+        cell.add(counts_of(latency_bins[rows], **counters), keys)
         return Addition(time, label, cell.counts, cell.sample())
 
     totals.add_to_totals(database, (addition(*group) for group in _groups(database, lists)))
-    _tally(database, lists, {user_tallies.LISTS: np.ones(len(lists), bool)})
+    NEW_ITEMS.add(database, "", NEW_ITEMS.rows(shown[new_places], shown=1))
+    arms.tally(database, lists, lists=1)
+    arms.count_traits(database, lists)
 
 
-def count_clicks(database: sqlite3.Connection, lists: pa.Table, purchases: np.ndarray) -> None:
+def count_clicks(database: sqlite3.Connection, lists: pa.Table, events: LoggedEvents, new_items: KeySet) -> None:
     """`lists` has the credited list of each event. The event counts at the time of that list."""
+    codes, labels = labels_of(lists)
     firsts = _note_clicked(database, lists)
+    new = new_items.has(events.items) & ~np.array([label.holdout for label in labels])[codes]
+    counters = {
+        "clicked_lists": firsts,
+        "purchases": events.purchases,
+        "revenue": events.revenue,
+        "new_item_clicks": new,
+        "new_item_purchases": new & events.purchases,
+    }
 
     def addition(time: int, label: Label, rows: np.ndarray) -> Addition:
-        counts = counts_of(clicks=len(rows), clicked_lists=firsts[rows].sum(), purchases=purchases[rows].sum())
-        return Addition(time, label, counts, NO_ITEMS)
+        sums = {name: values[rows].sum() for name, values in counters.items()}
+        return Addition(time, label, counts_of(clicks=len(rows), **sums), NO_ITEMS)
 
     totals.add_to_totals(database, (addition(*group) for group in _groups(database, lists)))
-    every = np.ones(len(lists), bool)
-    columns = {user_tallies.CLICKS: every, user_tallies.CLICKED_LISTS: firsts, user_tallies.PURCHASES: purchases}
-    _tally(database, lists, columns)
+    NEW_ITEMS.add(database, "", NEW_ITEMS.rows(events.items, clicks=1, purchases=events.purchases)[new])
+    arms.tally(database, lists, clicks=1, clicked_lists=firsts, credited_purchases=events.purchases)
 
 
 def _note_clicked(database: sqlite3.Connection, lists: pa.Table) -> np.ndarray:
@@ -79,24 +95,15 @@ def _note_clicked(database: sqlite3.Connection, lists: pa.Table) -> np.ndarray:
 
 
 def _groups(database: sqlite3.Connection, lists: pa.Table) -> Iterator[tuple[int, Label, np.ndarray]]:
-    """The rows that share a label and the finest step of time that is kept."""
+    """The rows that share a label and the finest step of time that is kept. A hold-out's are no lists."""
     codes, labels = labels_of(lists)
     seconds = lists["time"].to_numpy() // 1000
     unit = totals.finest_unit(database, int(seconds.max()))
     for rows in _rows_by_key(seconds // unit * len(labels) + codes):
-        yield int(seconds[rows[0]]), labels[codes[rows[0]]], rows
+        if not (label := labels[codes[rows[0]]]).holdout:
+            yield int(seconds[rows[0]]), label, rows
 
 
 def _rows_by_key(keys: np.ndarray) -> Sequence[np.ndarray]:
     order = np.argsort(keys)
     return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
-
-
-def _tally(database: sqlite3.Connection, lists: pa.Table, columns: dict[int, np.ndarray]) -> None:
-    codes, labels = labels_of(lists)
-    for arm in {label.arm for label in labels if label.arm}:
-        rows = np.flatnonzero(np.array([label.arm == arm for label in labels])[codes])
-        tallies = np.zeros((len(rows), user_tallies.COLUMNS), np.uint64)
-        for column, values in {user_tallies.USER: lists["user"].to_numpy(), **columns}.items():
-            tallies[:, column] = values[rows]
-        user_tallies.add_tallies(database, arm, tallies)

@@ -6,12 +6,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+import numpy as np
+
 from polyrec.core.errors import PolyrecError, StoreUnavailableError
 from polyrec.core.experiment_file import running_experiments, versions_of
 from polyrec.core.home import Home, HomeBusyError
+from polyrec.core.impressions.migration import has_old_database
+from polyrec.core.log.manifest import LOG_LOCK
 from polyrec.core.schema.analytics import Experiment
 from polyrec.core.settings import Settings
 from polyrec.core.store import Store
+from polyrec.core.syncing.sync import sync_locked
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.service.analytics.assignment import Assigner, Assignment, assigners_by_placement
 from polyrec.service.analytics.recording import Served, write_served
@@ -30,20 +35,16 @@ MAX_ATTRIBUTION_PAUSE_SECONDS = 120
 
 
 class Analytics:
-    def __init__(
-        self,
-        home: Home,
-        settings: Settings,
-        store: Store | None = None,
-        catalogue: Callable[[], Catalogue] | None = None,
-    ) -> None:
+    def __init__(self, home: Home, settings: Settings, store: Store, catalogue: Callable[[], Catalogue]) -> None:
         self.home = home
         self.settings = settings
+        self.catalogue = catalogue  # of the live model
+        self._store = store
         self._capacity = MAX_BUFFERED if settings.impressions else 0
         self._served: list[Served] = []
         self._assigners: dict[str | None, Assigner] = {}
         self._running: list[Experiment] = []
-        self._rollup = Rollup(home, settings)
+        self._rollup = Rollup(home, settings, self._new_item_keys)
         self._flushing = threading.Lock()
         self._loading = threading.Lock()
         self._stopping = threading.Event()
@@ -109,7 +110,7 @@ class Analytics:
         """Brings the totals up to date for someone who is waiting, as far as that is quick."""
         self.flush()
         with suppress(HomeBusyError, StoreUnavailableError, OSError):
-            self._rollup.count_batch(wait=False)
+            self._rollup.count_batch(wait=has_old_database(self.home))
 
     def roll_up(self, attribute: bool = True) -> None:
         with self._surviving("Counting impressions"):
@@ -117,12 +118,35 @@ class Analytics:
         if attribute:
             started = time.thread_time()
             with self._surviving("Attributing events"):
-                while self._rollup.attribute_batch(lambda: self._catch_up(after_seconds=2 * FLUSH_SECONDS)):
-                    continue
+                self._follow_log()
+                self.settle()
             pause = min((time.thread_time() - started) / ATTRIBUTION_SHARE, MAX_ATTRIBUTION_PAUSE_SECONDS)
             self._attribution_due = time.monotonic() + pause
         with self._surviving("Shrinking impressions"):
             self._rollup.shrink(time.time())
+
+    def settle(self) -> None:
+        """Counts all that is known of each newly stopped experiment, and then fixes its results for good."""
+        if not (stopped := self._rollup.stopped_and_open()):
+            return
+        last_stop = max(experiment.stopped_at.timestamp() for experiment in stopped if experiment.stopped_at)
+        grace = 3 * FLUSH_SECONDS  # for every worker to learn of the stop, and to write its lists
+        self.flush()
+        if self._catch_up(after_seconds=min(last_stop + grace - time.time(), grace)):
+            with suppress(HomeBusyError, StoreUnavailableError), self.home.lock(LOG_LOCK, wait=False):
+                sync_locked(self.home, self._store, background=True)
+            self._follow_log()
+        if not self._stopping.is_set():
+            self._rollup.finalize(stopped)
+
+    def _follow_log(self) -> None:
+        while self._rollup.follow_log(lambda: self._catch_up(after_seconds=2 * FLUSH_SECONDS)):
+            continue
+
+    def _new_item_keys(self) -> np.ndarray:
+        catalogue = self.catalogue()
+        rows, keys = catalogue.new_item_rows(), catalogue.arrays.item_keys
+        return keys[rows[rows < len(keys)]]  # the event loop may be adding items
 
     def _catch_up(self, after_seconds: float) -> bool:
         self._stopping.wait(after_seconds)

@@ -5,15 +5,12 @@ Dirichlet-multinomial Bayes factor (Lindon and Malek, 2022).
 """
 
 import math
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, get_args
+from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
+from polyrec.core.schema.analytics import FigureEstimate, SplitCheck, Verdict
+from polyrec.service.analytics.moments import Sums
 
-from polyrec.core.impressions.user_tallies import CLICKED_LISTS, CLICKS, LISTS, PURCHASES
-from polyrec.core.schema.analytics import Estimate, Metric, SplitCheck, Verdict
-
-METRICS: tuple[Metric, ...] = get_args(Metric)
 ERROR_RATE = 0.05
 SKEW_ERROR_RATE = 0.001
 MIN_USERS = 100  # per variant; below this, means are too far from normal
@@ -22,73 +19,42 @@ _MIXTURE_USERS = 1200  # makes intervals tightest at about 10,000 users
 _SPLIT_PRIOR_USERS = 100
 
 
-class Sums(NamedTuple):
-    """Of one metric, over users."""
-
-    users: int
-    total: float
-    squares: float
-
-    @property
-    def mean(self) -> float:
-        return self.total / self.users
-
-    @property
-    def variance(self) -> float:
-        return max(self.squares - self.total * self.mean, 0) / (self.users - 1)
+class Lift(NamedTuple):
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
-class Moments(NamedTuple):
-    """All that the results need to know of a variant's users."""
-
-    users: int
-    lists: int
-    totals: list[float]  # one per metric
-    squares: list[float]
-
-    def of(self, metric: Metric) -> Sums:
-        return Sums(self.users, self.totals[METRICS.index(metric)], self.squares[METRICS.index(metric)])
-
-
-def moments_of(shards: Iterable[np.ndarray]) -> Moments:
-    users, lists, totals, squares = 0, 0, np.zeros(len(METRICS)), np.zeros(len(METRICS))
-    for shard in shards:
-        tallies = shard[shard[:, LISTS] > 0]
-        by_metric = {
-            "click_through": tallies[:, CLICKED_LISTS] / tallies[:, LISTS],
-            "clicks_per_user": tallies[:, CLICKS],
-            "conversion": tallies[:, PURCHASES] > 0,
-        }
-        values = np.array([by_metric[metric] for metric in METRICS], float)
-        users += len(tallies)
-        lists += int(tallies[:, LISTS].sum())
-        totals += values.sum(axis=1)
-        squares += np.square(values).sum(axis=1)
-    return Moments(users, lists, totals.tolist(), squares.tolist())
+def estimate(sums: Sums, is_share: bool) -> FigureEstimate:
+    """Score intervals: each bound allows for the variance that the figure would have if that bound were its mean."""
+    if sums.users < MIN_USERS or not sums.variance or sums.total <= 0:
+        return FigureEstimate(value=sums.mean if sums.users else None)
+    mean, margin = sums.mean, _boundary(sums.users, ERROR_RATE) * math.sqrt(sums.variance / sums.users)
+    if is_share:  # Wilson's, which stays between 0 and 1
+        pull = margin**2 / (mean * (1 - mean))
+        reach = math.sqrt(margin**2 + pull**2 / 4)
+        low, high = ((mean + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
+        return FigureEstimate(value=mean, low=max(low, 0), high=min(high, 1))
+    # A sample that lacks the few very large orders has too low a mean, and too little variance to show it. So the upper
+    # bound allows for as much variance again as was seen, and for a spread that grows with the mean.
+    if (shortfall := math.sqrt(2) * margin / mean) >= 1:
+        return FigureEstimate(value=mean)
+    return FigureEstimate(value=mean, low=mean - margin, high=mean / (1 - shortfall))
 
 
-def estimate(sums: Sums) -> Estimate:
-    if sums.users < MIN_USERS or not sums.variance:
-        return Estimate(value=sums.mean if sums.users else None)
-    margin = _boundary(sums.users, ERROR_RATE) * math.sqrt(sums.variance / sums.users)
-    return Estimate(value=sums.mean, low=max(sums.mean - margin, 0), high=sums.mean + margin)
-
-
-def compare(control: Sums, variant: Sums, comparisons: int) -> tuple[Estimate, Verdict]:
+def compare(control: Sums, variant: Sums, comparisons: int) -> tuple[Lift, Verdict]:
     """The error rate is shared among the `comparisons` that an experiment makes with its control."""
-    result = estimate(variant)
-    if variant.users and control.total:
-        result.lift = variant.mean / control.mean - 1
+    lift = variant.mean / control.mean - 1 if variant.users and control.total > 0 else None
     if min(control.users, variant.users) < MIN_USERS:
-        return result, "too_early"
+        return Lift(lift), "too_early"
 
     # A small variant that has had no luck yet shows too little variance of its own; both together show more.
-    both = Sums(*np.add(control, variant).tolist())
-    own = np.array([control.variance / control.users, variant.variance / variant.users])
-    pooled = both.variance / np.array([control.users, variant.users])
-    margins = _boundary(both.users, ERROR_RATE / comparisons) ** 2 * max(own, pooled, key=sum)
-    result.lift_low, result.lift_high = _lift_bounds(control.mean, variant.mean, *margins.tolist())
-    if (variant.mean - control.mean) ** 2 <= margins.sum():
+    both = Sums.of_all([control, variant])
+    own = [control.variance / control.users, variant.variance / variant.users]
+    pooled = [both.variance / control.users, both.variance / variant.users]
+    margins = [_boundary(both.users, ERROR_RATE / comparisons) ** 2 * part for part in max(own, pooled, key=sum)]
+    result = Lift(lift, *_lift_bounds(control.mean, variant.mean, *margins))
+    if (variant.mean - control.mean) ** 2 <= sum(margins):
         return result, "undecided"
     return result, "better" if variant.mean > control.mean else "worse"
 
@@ -113,7 +79,7 @@ def _lift_bounds(
 ) -> tuple[float | None, float | None]:
     """Fieller's interval, from squared margins. It leaves out 0 exactly when the verdict is decided."""
     scale = control**2 - control_margin
-    if scale <= 0:
+    if scale <= 0 or control < 0:
         return None, None
     reach = math.sqrt(variant**2 * control_margin + scale * variant_margin)
     return max((control * variant - reach) / scale, 0) - 1, (control * variant + reach) / scale - 1

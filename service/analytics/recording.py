@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from polyrec.core.home import Home
-from polyrec.core.impressions.files import INCOMING, SCHEMA, Label, fingerprints, write_lists
+from polyrec.core.impressions.files import INCOMING, SCHEMA, Label, write_lists
+from polyrec.core.impressions.keys import fingerprints, user_keys
 from polyrec.core.impressions.retention import without_erased
 from polyrec.service.analytics.assignment import Assignment
 
@@ -18,10 +19,10 @@ Served = tuple[float, str, str, float, bytes, Kind]
 
 
 def write_served(home: Home, served: Sequence[Served]) -> None:
-    write_lists(home, INCOMING, without_erased(home, as_table(served)))
+    write_lists(home, INCOMING, without_erased(home, as_table(home, served)))
 
 
-def as_table(served: Sequence[Served]) -> pa.Table:
+def as_table(home: Home, served: Sequence[Served]) -> pa.Table:
     times, requests, users, seconds, keys, kinds = (list(map(itemgetter(field), served)) for field in range(6))
     known: dict[Kind, int] = {}
     codes = np.array([known.setdefault(kind, len(known)) for kind in kinds], np.int32)
@@ -29,7 +30,7 @@ def as_table(served: Sequence[Served]) -> pa.Table:
     low_halves = np.frombuffer(b"".join(keys), np.uint64).astype(np.uint32)
     columns = [
         (np.array(times) * 1000).astype(np.int64),
-        fingerprints(users),
+        user_keys(home, users),
         fingerprints(requests),
         np.array(seconds, np.float32),
         pa.DictionaryArray.from_arrays(codes, [_label(kind).encode() for kind in known]),
@@ -42,4 +43,5 @@ def _label(kind: Kind) -> Label:
     assignment = kind[4]
     if assignment is None:
         return Label(*kind[:4])
-    return Label(*kind[:4], assignment.experiment, assignment.variant, assignment.arm)
+    variant = (assignment.experiment, assignment.variant, assignment.arm, assignment.holdout, assignment.overridden)
+    return Label(*kind[:4], *variant)

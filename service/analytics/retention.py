@@ -2,14 +2,11 @@
 
 import sqlite3
 
-from polyrec.core.experiment_file import read_experiments
 from polyrec.core.home import Home
 from polyrec.core.impressions.database import database_path, transaction
 from polyrec.core.impressions.files import INCOMING, KEPT, list_files
 from polyrec.core.settings import Settings
 from polyrec.service.analytics import totals
-from polyrec.service.analytics.assignment import arm_of
-from polyrec.service.analytics.results import retire_arm
 from polyrec.service.analytics.totals import DAY, HOUR, MINUTE
 
 MINUTE_DAYS = 2
@@ -43,10 +40,6 @@ def shrink_database(home: Home, settings: Settings, now: float) -> None:
         totals.drop_before(database, MINUTE, max(horizon, today - MINUTE_DAYS * DAY))
         totals.drop_before(database, HOUR, horizon)
         database.execute("DELETE FROM clicked_lists WHERE time < ?", (kept[0].first if kept else now * 1000,))
-        for experiment in read_experiments(home):
-            if experiment.stopped_at and experiment.stopped_at.timestamp() < horizon - DAY:
-                for variant in experiment.variants:
-                    retire_arm(database, arm_of(experiment, variant))
         for unit in (MINUTE, HOUR):
             while _size(database) > settings.impression_megabytes * 10**6 / 2:
                 if (oldest := totals.oldest_start(database, unit)) is None:

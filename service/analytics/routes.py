@@ -1,14 +1,13 @@
 """/stats and /experiments."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 import orjson
 from fastapi import APIRouter, Query, Response
 from pydantic import BeforeValidator
 
-from polyrec.core.bundle import verify
 from polyrec.core.experiment_file import (
     ExperimentConflictError,
     UnknownExperimentError,
@@ -28,12 +27,13 @@ from polyrec.core.schema.analytics import (
 )
 from polyrec.core.schema.values import LAST_SECOND, Name, as_number, epoch_seconds
 from polyrec.service.analytics.facade import Analytics
-from polyrec.service.analytics.inference import moments_of
-from polyrec.service.analytics.results import read_report, report_of
+from polyrec.service.analytics.new_items import NewItems
+from polyrec.service.analytics.results import first_report, read_report
+from polyrec.service.analytics.starting import check_models, check_settings
 from polyrec.service.analytics.stats import as_csv, read_stats
 from polyrec.service.analytics.totals import DAY
 from polyrec.service.http.errors import RequestError
-from polyrec.service.runtime.limits import Lane
+from polyrec.service.runtime.limits import BoundedExecutor
 
 MAX_STEP_SECONDS = 3660 * DAY
 TIME_HELP = "ISO 8601, milliseconds since 1970, or a relative time such as now-24h"
@@ -41,14 +41,15 @@ TIME_HELP = "ISO 8601, milliseconds since 1970, or a relative time such as now-2
 _EMPTY_AS_NONE = BeforeValidator(lambda value: value or None)
 
 
-def build_router(analytics: Analytics, listed_items: Callable[[], int]) -> APIRouter:
+def build_router(analytics: Analytics, _unused: object = None) -> APIRouter:
     router = APIRouter(tags=["analytics"])
     home = analytics.home
     # One thread, so that however many dashboards ask at once, lists share the interpreter with only one.
-    lane = Lane("analytics", threads=1, limit=64)
+    executor = BoundedExecutor("analytics", threads=1, limit=64)
 
     def reports(experiments: Sequence[Experiment]) -> list[ExperimentReport]:
         analytics.refresh()
+        analytics.settle()
         with transaction(home) as database:
             return [read_report(database, experiment) for experiment in experiments]
 
@@ -60,57 +61,55 @@ def build_router(analytics: Analytics, listed_items: Callable[[], int]) -> APIRo
         by: Annotated[Dimension | None, _EMPTY_AS_NONE] = None,
         format: Annotated[Literal["json", "csv"] | None, _EMPTY_AS_NONE] = None,
     ) -> Response:
-        """Traffic, latency, click-through and catalogue coverage over time."""
+        """Traffic, latency, click-through, revenue and catalogue coverage over time, and how new items fare."""
         last = _time("to", end or "now")
         first = _time("from", start) if start else max(last - DAY, 0)
         if first > last:
             raise RequestError(422, "from is after to. Swap them, or give an earlier from.", "from")
-        seconds, listed = _step(step) if step else None, listed_items()
+        seconds, catalogue, now = _step(step) if step else None, analytics.catalogue(), int(time.time())
+        listed = int(catalogue.is_listed(slice(catalogue.item_count), now).sum())
+        new_items = NewItems(catalogue, now)
 
         def answer() -> Response:
             analytics.refresh()
             with transaction(home) as database:
                 reply = read_stats(database, first, last, seconds, by, listed)
+                reply["new_items"] = new_items.figures(database)
             if format == "csv":
                 return Response(as_csv(reply["rows"], by), media_type="text/csv")
             return Response(orjson.dumps(reply), media_type="application/json")
 
-        return await lane.run(answer)
+        return await executor.run(answer)
 
     @router.get("/experiments")
     async def experiments() -> ExperimentsReply:
         """Every experiment with its results so far. They stay valid however often you look."""
-        return await lane.run(lambda: ExperimentsReply(experiments=reports(read_experiments(home)[::-1])))
+        return await executor.run(lambda: ExperimentsReply(experiments=reports(read_experiments(home)[::-1])))
 
     @router.post("/experiments", status_code=201, name="start_experiment")
     async def start(new: NewExperiment) -> ExperimentReport:
         """Starts an experiment. A placement can be in one at a time."""
-        return await lane.run(lambda: _start(analytics, new))
+        check_settings(new, analytics.catalogue())
+        return await executor.run(lambda: first_report(_start(analytics, new)))
 
     @router.delete("/experiments", name="stop_experiment")
     async def stop(name: Annotated[Name, Query()]) -> ExperimentReport:
-        """Stops an experiment, and keeps its results."""
-        return await lane.run(lambda: reports([_stop(analytics, name)])[0])
+        """Stops an experiment. The reply has its final results."""
+        return await executor.run(lambda: reports([_stop(analytics, name)])[0])
 
     return router
 
 
-def _start(analytics: Analytics, new: NewExperiment) -> ExperimentReport:
+def _start(analytics: Analytics, new: NewExperiment) -> Experiment:
     if not analytics.settings.impressions:
         raise RequestError(409, "Experiments are measured on impressions, which are off. Set POLYREC_IMPRESSIONS=true.")
-    registry = Registry(analytics.home)
-    for number, variant in enumerate(new.variants):
-        if variant.model_version in registry.versions():
-            verify(registry.path(variant.model_version))
-        elif variant.model_version:
-            field = f"variants[{number}].model_version"
-            raise RequestError(422, f"{field} names no model of this home. GET /models lists the versions.", field)
+    check_models(new, Registry(analytics.home))
     try:
         started = start_experiment(analytics.home, new)
     except ExperimentConflictError as error:
         raise RequestError(409, str(error), error.field) from None
     analytics.load_experiments()
-    return report_of(started, [moments_of([]) for _ in started.variants])
+    return started
 
 
 def _stop(analytics: Analytics, name: str) -> Experiment:

@@ -102,9 +102,10 @@ def _plan(database: sqlite3.Connection, dimension: str, start: float, end: float
 def _figures(cells: Sequence[Cell], listed_items: int) -> list[Row]:
     counts = np.array([cell.counts for cell in cells]).reshape(-1, WIDTH)
     latencies = latency_percentiles_ms(counts, tuple(PERCENTILES.values())).tolist()
-    rows = []
-    for cell, counters, percentiles in zip(cells, counts[:, : len(COUNTERS)].tolist(), latencies, strict=True):
+    rows, whole_numbers = [], counts[:, : len(COUNTERS)].astype(np.int64).tolist()
+    for cell, counters, percentiles in zip(cells, whole_numbers, latencies, strict=True):
         row = dict(zip(COUNTERS, counters, strict=True))
+        row["revenue"] = round(cell.counts.item(COUNTERS.index("revenue")), 4)
         requests, distinct = row["requests"], cell.distinct_items()
         row["click_through"] = round(row["clicked_lists"] / requests, 6) if requests else None
         row |= dict(zip(PERCENTILES, percentiles, strict=True)) if requests else dict.fromkeys(PERCENTILES)

@@ -3,7 +3,7 @@ from collections import Counter
 
 import numpy as np
 
-from polyrec.service.analytics import logged_events, rollup
+from polyrec.service.analytics import logged_events
 
 
 def clicks_by_placement(shop):
@@ -26,6 +26,7 @@ def test_events_that_no_list_led_to_are_not_clicks(shop):
     shop.serve("", ["x"], ago=100)
     shop.post(
         {"user_id": "ann", "item_id": "x", "type": "dislike", "request_id": request_id},
+        {"user_id": "ann", "item_id": "x", "type": "refund", "request_id": request_id},
         {"user_id": "ann", "item_id": "x", "ago": 200},
         {"user_id": "ann", "item_id": "old"},
         {"user_id": "ann", "item_id": "y"},
@@ -61,8 +62,7 @@ def test_credit_equals_a_search_of_all_lists(open_shop, monkeypatch):
     shop, random, now = open_shop(attribution_hours=1, impression_megabytes=100), np.random.default_rng(0), time.time()
     monkeypatch.setattr(time, "time", lambda: int(now) + 0.5)
     monkeypatch.setattr(shop.analytics._rollup, "_file_bytes", 4000)
-    for module in (logged_events, rollup):
-        monkeypatch.setattr(module, "MAX_EVENTS", 150)
+    monkeypatch.setattr(logged_events, "MAX_ROWS", 150)
     lists = []
     for number, ago in enumerate(range(20_000, 0, -50)):
         user, items = f"u{random.integers(8)}", [f"i{item}" for item in random.integers(30, size=4)]

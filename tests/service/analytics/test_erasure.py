@@ -3,13 +3,14 @@ import time
 
 import pytest
 
-from polyrec.core.impressions.files import fingerprints
+from polyrec.core.home import Home
+from polyrec.core.impressions.keys import fingerprints, user_keys
 from polyrec.core.impressions.retention import erase_users, restore_impressions
 from polyrec.service.analytics import recording
 
 
 def files_naming(shop, user):
-    traces = (user.encode(), fingerprints([user]).tobytes())
+    traces = (user.encode(), fingerprints([user]).tobytes(), user_keys(shop.home, [user]).tobytes())
     files = [path for path in shop.home.impressions_dir.rglob("*") if path.is_file()]
     return {path.name for path in files if any(trace in path.read_bytes() for trace in traces)}
 
@@ -31,8 +32,9 @@ def test_only_a_tombstone_is_left_and_the_totals_stand(shop, served):
     shop.serve("ann@example.com")
     shop.flush()
     assert len(files_naming(shop, "ann@example.com")) == 3
-    erase_users(shop.home, ["ann@example.com", "unknown"])
-    assert files_naming(shop, "ann@example.com") == {"erased"}
+    assert not erase_users(shop.home, ["unknown"])
+    assert erase_users(shop.home, ["ann@example.com", "unknown"])
+    assert files_naming(shop, "ann@example.com") == {"tombstones"}
     assert users_in_experiment(shop) == 2
     shop.post(
         {"item_id": "x", "request_id": served},
@@ -47,7 +49,7 @@ def test_buffered_lists_do_not_bring_a_user_back(shop, served):
     shop.serve("ann@example.com")
     erase_users(shop.home, ["ann@example.com"])
     shop.flush()
-    assert files_naming(shop, "ann@example.com") == {"erased"}
+    assert files_naming(shop, "ann@example.com") == {"tombstones"}
     assert users_in_experiment(shop) == 2
 
 
@@ -61,7 +63,7 @@ def test_nor_does_a_file_written_during_the_erasure(shop, served, monkeypatch):
     monkeypatch.setattr(recording, "write_lists", erase_then_write)
     shop.serve("ann@example.com")
     shop.roll_up()
-    assert files_naming(shop, "ann@example.com") == {"erased"}
+    assert files_naming(shop, "ann@example.com") == {"tombstones"}
 
 
 def test_nor_does_a_restore(shop, served, tmp_path):
@@ -70,7 +72,7 @@ def test_nor_does_a_restore(shop, served, tmp_path):
     shop.roll_up()
     erase_users(shop.home, ["ann@example.com"])
     restore_impressions(shop.home, tmp_path / "backup")
-    assert files_naming(shop, "ann@example.com") == {"erased"}
+    assert files_naming(shop, "ann@example.com") == {"tombstones"}
     assert (users_in_experiment(shop), shop.total()["requests"]) == (2, 4)
 
 
@@ -81,3 +83,18 @@ def test_later_lists_start_a_new_user(shop, served, monkeypatch):
     shop.serve("ann@example.com")
     assert users_in_experiment(shop) == 3
     assert sum(result["lists"] for result in shop.report()["results"]) == 3
+
+
+def test_a_guessed_id_cannot_be_checked_without_the_homes_secret(shop, served, tmp_path):
+    guesses = [fingerprints(["ann@example.com"]), user_keys(Home.create(tmp_path / "other"), ["ann@example.com"])]
+    assert user_keys(shop.home, ["ann@example.com"])[0] in shop.stored("user")
+    assert not {int(guess[0]) for guess in guesses} & set(shop.stored("user"))
+
+
+def test_purchases_and_merges_go_too(shop, served):
+    shop.post({"user_id": "eve", "item_id": "y", "type": "purchase", "value": 5})
+    shop.merge("eves-browser", "eve")
+    shop.roll_up()
+    assert files_naming(shop, "eve") == files_naming(shop, "eves-browser") == {"totals.sqlite"}
+    erase_users(shop.home, ["eve", "eves-browser"])
+    assert files_naming(shop, "eve") == files_naming(shop, "eves-browser") == {"tombstones"}

@@ -1,4 +1,3 @@
-import time
 from collections import Counter
 
 import pytest
@@ -7,7 +6,7 @@ from polyrec.core.experiment_file import start_experiment, stop_experiment, vers
 from polyrec.core.impressions.database import transaction
 from polyrec.core.schema.analytics import ExperimentReport, NewExperiment
 from polyrec.core.schema.lists import Pin
-from polyrec.service.analytics.facade import Analytics
+from tests.service.analytics.shop_floor import keys_of
 
 USERS = [f"u{number}" for number in range(4000)]
 
@@ -19,7 +18,7 @@ def variants_of(analytics, placement="home"):
 def test_assignment_is_stable_and_follows_the_weights(shop):
     assert shop.analytics.assign("ann", "home") is None
     assert shop.start(variants=[{"name": "a", "weight": 3}, {"name": "b"}]).status_code == 201
-    restarted = Analytics(shop.home, shop.settings)
+    restarted = shop.new_worker()
     restarted.load_experiments()
     assert variants_of(shop.analytics) == variants_of(restarted) == variants_of(restarted, "basket")
     assert Counter(variants_of(restarted))["b"] == pytest.approx(1000, abs=150)
@@ -57,6 +56,10 @@ def test_a_variant_carries_its_model_and_defaults(shop):
         ([{"name": "b", "model_version": "../x"}], "variants[1].model_version"),
         ([{"name": "b", "options": {"preview": True}}], "variants[1].options"),
         ([{"name": "b", "options": {"novelty": 2}}], "variants[1].options.novelty"),
+        ([{"name": " "}], "variants[1].name"),
+        ([{"name": "b", "holdout": True, "lambda": 0.2}], "variants[1].holdout"),
+        ([{"name": "b", "options": {"filter": {"prise": {"lt": 5}}}}], "variants[1].options.filter.prise"),
+        ([{"name": "b", "options": {"filter": {"price": {"lt": 0}}}}], "variants[1].options.filter"),
     ],
 )
 def test_a_bad_variant_is_named(shop, second, field):
@@ -85,9 +88,9 @@ def test_a_damaged_file_leaves_the_running_experiment_as_it_was(shop):
     assert "experiments.json" in shop.http.get("/experiments").json()["error"]["message"]
 
 
-def test_results_are_per_user_and_outlive_the_users(shop, monkeypatch):
-    shop.start()
-    in_a, in_b = ([user for user in USERS if shop.analytics.assign(user, "home").variant == v][:300] for v in "ab")
+def test_results_are_per_user_and_final_once_stopped(shop):
+    shop.start_earlier()
+    in_a, in_b = (shop.users_of(variant, 300) for variant in "ab")
     for _ in range(2):
         for user in in_a + in_b:
             shop.serve(user)
@@ -103,17 +106,38 @@ def test_results_are_per_user_and_outlive_the_users(shop, monkeypatch):
     a, b = report.results
     assert (a.users, a.lists, b.users, b.lists) == (300, 1098, 300, 600)
     assert a.metrics["click_through"].value == pytest.approx((498 / 500 + 59 / 2) / 300)
-    assert [metric.value for metric in b.metrics.values()] == [0.25, 0.5, 0.5]
+    assert [metric.value for metric in b.metrics.values()] == [0.25, 0.5, 0.5, 0, 0.5]
     assert 0 < b.metrics["click_through"].lift_low < b.metrics["click_through"].lift
-    assert (a.verdict, b.verdict, report.summary) == ("control", "better", "On click through, b is better than a.")
+    assert (a.verdict, b.verdict, report.warnings) == ("control", "better", [])
+    assert report.summary.startswith("On click through, b is better than a. That is credit")
 
     stopped = shop.http.delete("/experiments", params={"name": "test"}).json()
-    later = time.time() + 33 * 86_400
-    monkeypatch.setattr(time, "time", lambda: later)
+    assert stopped["results"] == report.model_dump()["results"]
+    shop.post(*({"item_id": "x", "user_id": user, "type": "purchase", "ago": 4} for user in in_a))
     shop.roll_up()
+    assert shop.total()["purchases"] == 450
     with transaction(shop.home) as database:
-        assert database.execute("SELECT count(*) FROM tallies").fetchone() == (0,)
+        assert database.execute("SELECT count(*) FROM runs").fetchone() == (0,)
     assert shop.report() == stopped
+
+
+def test_the_card_says_what_keeps_variants_from_differing(shop):
+    shop.start(variants=[{"name": "a"}, {"name": "b", "lambda": 0.3}, {"name": "c"}])
+    (ann,), (bob,), (cid,) = (shop.users_of(variant, 1) for variant in "abc")
+
+    def record(user, model, items, *request):
+        assignment = shop.analytics.assign(user, "home").under_request(*request)
+        shop.analytics.record("r", user, "home", model, "history", False, 0.001, keys_of(items), assignment)
+
+    for user in (ann, bob, cid):
+        record(user, "v1", ["x"], True, {"filter"})
+        record(user, "v2", [] if user == bob else ["x"], False, {"filter"})
+    report = shop.report()
+    assert [(one["models"], one["overridden"]) for one in report["results"]] == [
+        ({"v1": 1, "v2": 1}, {"lambda": 1})
+    ] * 3
+    starts = ["Requests gave their own lambda for 3 of 6", "1 of the 2 lists of b", "The live model", "a and c are the"]
+    assert [warning[: len(start)] for warning, start in zip(report["warnings"], starts, strict=True)] == starts
 
 
 def test_a_skewed_split_withholds_the_verdict(shop):

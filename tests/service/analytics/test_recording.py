@@ -10,7 +10,6 @@ from polyrec.core.impressions import files as impression_files
 from polyrec.core.impressions.database import database_path
 from polyrec.core.impressions.files import INCOMING, KEPT, list_files
 from polyrec.service.analytics import facade, rollup
-from polyrec.service.analytics.facade import Analytics
 from tests.service.analytics.shop_floor import keys_of
 
 DAY = 86_400
@@ -27,7 +26,7 @@ def disk_full(*_):
 
 def test_running_workers_count_every_list_once(shop, monkeypatch):
     monkeypatch.setattr(facade, "ROLLUP_SECONDS", 0.01)
-    workers = [Analytics(shop.home, shop.settings) for _ in range(3)]
+    workers = [shop.new_worker() for _ in range(3)]
 
     def work(analytics):
         analytics.start()

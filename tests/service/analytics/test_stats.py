@@ -7,9 +7,10 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+from polyrec.core.impressions.new_items import times_shown
 from polyrec.core.schema.analytics import MAX_PLACEMENTS, StatsReply
 from polyrec.core.spreadsheet import as_text_cell
-from tests.service.analytics.shop_floor import LISTED_ITEMS
+from tests.service.analytics.shop_floor import LISTED_ITEMS, keys_of
 
 
 def test_an_empty_home_gives_a_day_of_zeros(shop):
@@ -48,6 +49,47 @@ def test_rows_equal_a_count_of_the_lists(shop, monkeypatch, step):
             assert row[name] == counts[key][name]
         assert row["distinct_items"] == len(shown[key])
         assert row["coverage"] == pytest.approx(len(shown[key]) / LISTED_ITEMS)
+
+
+def test_revenue_is_the_value_of_the_credited_purchases(shop):
+    shop.serve("ann", ["x", "y"])
+    shop.post(
+        {"user_id": "ann", "item_id": "x", "type": "cart", "value": 100},
+        {"user_id": "ann", "item_id": "x", "type": "purchase", "value": 19.99},
+        {"user_id": "ann", "item_id": "y", "type": "Order Completed", "value": 0.1},
+        {"user_id": "ann", "item_id": "y", "type": "purchase"},
+        {"user_id": "ann", "item_id": "unlisted", "type": "purchase", "value": 1000},
+    )
+    shop.roll_up()
+    assert (shop.total()["purchases"], shop.total()["revenue"]) == (3, 20.09)
+
+
+def test_new_items_are_followed_one_by_one(shop):
+    shop.add_new_items({"item_id": name, "title": name.title()} for name in ("tent", "stove", "lamp"))
+    for user in ("ann", "bob"):
+        shop.serve(user, ["item-1", "tent"])
+        shop.serve(user, ["item-2"], placement="basket")
+        shop.roll_up()
+    shop.serve("cid", ["stove", "tent"], placement="basket")
+    shop.post(
+        {"user_id": "ann", "item_id": "tent"},
+        {"user_id": "ann", "item_id": "item-1", "type": "purchase"},
+        {"user_id": "bob", "item_id": "tent", "type": "purchase"},
+    )
+    shop.roll_up()
+    reply = shop.stats(by="placement")
+    columns = ("items_shown", "new_items_shown", "new_item_clicks", "new_item_purchases")
+    assert [[row[name] for name in columns] for row in reply["totals"]] == [[4, 2, 0, 0], [4, 2, 2, 1]]
+    assert (reply["new_items"]["listed"], reply["new_items"]["never_shown"]) == (3, 1)
+    assert reply["new_items"]["newest"][2] == {
+        "item_id": "tent",
+        "title": "Tent",
+        "shown": 3,
+        "clicks": 2,
+        "purchases": 1,
+    }
+    keys = np.frombuffer(keys_of(["lamp", "tent", "stove", "item-1"]), np.uint64)
+    assert times_shown(shop.home, keys).tolist() == [0, 3, 1, 0]
 
 
 def test_latency_percentiles_are_within_three_percent(shop):

@@ -18,8 +18,6 @@ export function painted(number) {
   return { borderColor: colour, backgroundColor: colour };
 }
 
-export const axisTitle = (text) => ({ title: { display: true, text } });
-
 /** Owns a chart while it is on the page, and draws it again when the theme changes. */
 class ChartView extends HTMLElement {
   #chart;

@@ -11,13 +11,13 @@ export function render() {
     if (!experiments.length) {
       return empty(
         "No experiments yet",
-        "Compare two values of lambda, or two models, on real users before you choose.",
+        "Compare your lists with bestsellers, with no list, or with other settings, on real users.",
       );
     }
     return experiments.map((experiment) => experimentCard(experiment, view.refresh));
   });
 
-  const editor = liveView(async () => experimentForm((await call("GET", "models")).models, close));
+  const editor = liveView(async () => experimentForm(await call("GET", "models"), close));
 
   async function open() {
     if (!editor.element.querySelector("form")) await editor.refresh();

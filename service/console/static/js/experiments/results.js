@@ -4,21 +4,18 @@ import { actionButton } from "../actions.js";
 import { call } from "../api.js";
 import { chart, painted, resolved } from "../charts.js";
 import { h } from "../dom.js";
-import { count, moment, percent, short, signedPercent } from "../format.js";
-import { badge, card, confirm, notice, table } from "../widgets.js";
+import { count, moment, percent, signedPercent } from "../format.js";
+import { noted, records } from "../records.js";
+import { badge, card, confirm, notice } from "../widgets.js";
+import { FIGURES, meaning, METRICS } from "./metrics.js";
 
-export const METRICS = {
-  click_through: { title: "Click-through", format: percent },
-  clicks_per_user: { title: "Clicks per user", format: short },
-  conversion: { title: "Conversion", format: percent },
-};
 const TONES = { better: "good", worse: "bad", skewed: "warn" };
 
 export function experimentCard(experiment, onstop) {
-  const { name, running, placements, metric, results, split, summary } = experiment;
+  const { name, running, placements, metric, results, split, summary, warnings, stop_reason } = experiment;
 
   async function stop() {
-    const effect = "Its users go back to the usual lists. The results stay, but it cannot be started again.";
+    const effect = "Its users go back to the usual lists. Its results become final, and it cannot be started again.";
     if (!(await confirm(`Stop ${name}?`, "Stop", h("p", null, effect)))) return null;
     await call("DELETE", "experiments", { query: { name } });
     await onstop();
@@ -31,37 +28,44 @@ export function experimentCard(experiment, onstop) {
     ? [badge("running", "good"), actionButton("Stop", stop, "", `Stop ${name}`)]
     : badge("stopped");
   const tone = results.map((result) => TONES[result.verdict]).find(Boolean) ?? "plain";
-  const columns = ["Variant", "Users", ...Object.values(METRICS).map(({ title }) => title), "Verdict"];
+  const figures = Object.values(FIGURES).map((figure) => [figure.title, meaning(figure)]);
   return card(
     { title: name, lead, actions },
     notice(tone, split.skewed ? "Skewed split." : "", summary),
-    table(
+    stop_reason && notice("plain", "Stopped by a change of model.", stop_reason),
+    warnings.map((warning) => notice("warn", "Note.", warning)),
+    records(
       `Variants of ${name}`,
-      columns,
-      results.map((result) => resultRow(result, experiment)),
+      ["Variant", "Users", ...figures, "Verdict"],
+      results.map((result, number) => resultRow(result, experiment.variants[number], metric)),
     ),
     liftChart(results, metric),
   );
 }
 
-function resultRow({ variant, users, share, expected_share, metrics, verdict }, experiment) {
-  const stacked = (main, note) => [main, h("br"), h("small", null, note)];
-  const estimate = ([key, { format }]) => {
-    const { value, low, high } = metrics[key] ?? {};
-    return stacked(format(value), low == null ? "no interval yet" : `${format(low)} to ${format(high)}`);
+function resultRow({ users, share, expected_share, metrics, verdict, overridden }, variant, deciding) {
+  const estimate = ([key, { format, outcome }]) => {
+    const { value, low, high } = metrics[key];
+    if (variant.holdout && !outcome && !value) return format(null);
+    const figure = key === deciding ? h("strong.deciding", null, format(value)) : format(value);
+    return noted(figure, low == null ? "no interval" : `${format(low)} to ${format(high)}`);
   };
   return [
-    stacked(variant, settings(experiment.variants.find(({ name }) => name === variant))),
-    stacked(count(users), `${percent(share)}, planned ${percent(expected_share)}`),
-    ...Object.entries(METRICS).map(estimate),
+    noted(variant.name, settings(variant, overridden)),
+    noted(count(users), `${percent(share)}, planned ${percent(expected_share)}`),
+    ...Object.entries(FIGURES).map(estimate),
     badge(verdict.replace("_", " "), TONES[verdict]),
   ];
 }
 
-function settings({ model_version, lambda, options }) {
+function settings({ holdout, strategy, model_version, lambda, options }, overridden) {
+  if (holdout) return "no list";
   const changes = Object.entries({ model: model_version, lambda, ...options }).filter(([, value]) => value != null);
-  const describe = ([name, value]) => (typeof value === "object" ? name : `${name} ${value}`);
-  return changes.map(describe).join(", ") || "the defaults";
+  const describe = ([name, value]) => {
+    const text = typeof value === "object" ? JSON.stringify(value, null, 1).replace(/\n */g, " ") : value;
+    return `${name} ${text}${overridden[name] ? ` (overridden in ${count(overridden[name])} lists)` : ""}`;
+  };
+  return [...(strategy ? ["bestsellers"] : []), ...changes.map(describe)].join(", ") || "the defaults";
 }
 
 /** Each variant's interval for its lift over the control. One that clears zero is a finding. */
@@ -70,7 +74,8 @@ function liftChart(results, metric) {
     .map((result) => ({ name: result.variant, ...result.metrics[metric] }))
     .filter(({ lift_low, lift_high }) => lift_low != null && lift_high != null);
   if (!lifts.length) return null;
-  const title = `Lift in ${METRICS[metric].title.toLowerCase()} over the control, with its 95% interval`;
+  const [what, { outcome }] = [METRICS[metric].title.toLowerCase(), METRICS[metric]];
+  const title = `${outcome ? "Lift in" : "Change in credited"} ${what} over the control, with its 95% interval`;
   const reach = 1.1 * Math.max(0.01, ...lifts.flatMap((each) => [-each.lift_low, each.lift_high]));
   const describe = ({ name, lift, lift_low, lift_high }) =>
     `${name}: ${signedPercent(lift)} (${signedPercent(lift_low)} to ${signedPercent(lift_high)})`;

@@ -1,9 +1,10 @@
 import { actionButton } from "../actions.js";
 import { call, send } from "../api.js";
 import { download, h } from "../dom.js";
-import { count, milliseconds, percent } from "../format.js";
+import { count, milliseconds, moment, percent } from "../format.js";
 import { keepFresh, liveView } from "../live.js";
-import { button, card, empty, field, figures, page, select, table } from "../widgets.js";
+import { money, noted, records } from "../records.js";
+import { button, card, empty, field, figures, page, select } from "../widgets.js";
 import { groupName, plots } from "./plots.js";
 
 const RANGES = [
@@ -21,8 +22,9 @@ const DIMENSIONS = [
   ["variant", "Variant"],
 ];
 
-export function render() {
-  const query = { from: "now-24h", by: "" };
+export function render(parameters) {
+  const chosen = (name, options, usual) => (new Map(options).has(parameters.get(name)) ? parameters.get(name) : usual);
+  const query = { from: chosen("from", RANGES, "now-24h"), by: chosen("by", DIMENSIONS, "") };
 
   const view = liveView(async () => {
     const [whole, split] = await Promise.all([
@@ -36,12 +38,20 @@ export function render() {
       return empty("No traffic in this period", hint);
     }
     const [requests, ...others] = plots(whole, split);
-    return [totals(total), requests, split && groupTable(split), h("div.columns", null, others)];
+    return [
+      h("p.muted", null, `From ${moment(whole.from)} until now: the period is widened to whole steps.`),
+      totals(total),
+      requests,
+      split && groupTable(split),
+      h("div.columns", null, others),
+      whole.new_items.listed > 0 && newItems(total, whole.new_items),
+    ];
   });
 
   function choice(label, name, options) {
     const choose = (value) => {
       query[name] = value;
+      history.replaceState(null, "", `#traffic?${new URLSearchParams(query)}`);
       view.refresh();
     };
     return field(label, select(options, query[name], choose));
@@ -59,10 +69,8 @@ export function render() {
     button("Refresh", view.refresh),
     actionButton("Download CSV", save),
   ];
-  return page(
-    { title: "Traffic", lead: "The lists that were served and what came of them. Times are in UTC.", actions },
-    view.element,
-  );
+  const lead = "The lists that were served, and what is credited to them. Only an experiment shows what they add.";
+  return page({ title: "Traffic", lead, actions }, view.element);
 }
 
 function totals(total) {
@@ -70,7 +78,8 @@ function totals(total) {
     ["Requests", count(total.requests), `${count(total.degraded)} degraded`],
     ["Median latency", milliseconds(total.latency_p50_ms), `p99 ${milliseconds(total.latency_p99_ms)}`],
     ["Click-through", percent(total.click_through), `${count(total.clicked_lists)} lists led to an event`],
-    ["Purchases", count(total.purchases), `of ${count(total.clicks)} events`],
+    ["Credited purchases", count(total.purchases), `of ${count(total.clicks)} events`],
+    ["Credited revenue", money(total.revenue), "the value of those purchases"],
     ["Coverage", percent(total.coverage), `${count(total.distinct_items)} items shown`],
   );
 }
@@ -84,10 +93,35 @@ function groupTable({ by, totals }) {
     milliseconds(row.latency_p95_ms),
     percent(row.click_through),
     count(row.purchases),
+    money(row.revenue),
     percent(row.coverage),
   ]);
+  const credited = ["Click-through", "Purchases", "Revenue"].map((figure) => [figure, "credited"]);
+  return card({ title }, records(title, [name, "Requests", "Latency p95", ...credited, "Coverage"], rows));
+}
+
+function newItems(total, { listed, never_shown, newest }) {
+  const title = "New items";
+  const share = (part, all) => percent(all ? part / all : null);
+  const [shown, clicks] = [total.new_items_shown, total.new_item_clicks];
+  const others = share(total.clicks - clicks, total.items_shown - shown);
+  const rows = newest.map((item) => [
+    item.title ? noted(item.title, item.item_id) : item.item_id,
+    ...[item.shown, item.clicks, item.purchases].map(count),
+  ]);
   return card(
-    { title },
-    table(title, [name, "Requests", "Latency p95", "Click-through", "Purchases", "Coverage"], rows),
+    { title, lead: "Items added since the catalogue's first load." },
+    figures(
+      ["Listed", count(listed), `${count(never_shown)} never shown`],
+      ["Shown", count(shown), `${share(shown, total.items_shown)} of all places`],
+      ["Events per showing", share(clicks, shown), `${others} for other items`],
+      ["Credited purchases", count(total.new_item_purchases), `of ${count(clicks)} events`],
+    ),
+    h(
+      "details",
+      null,
+      h("summary", null, `The newest ${count(newest.length)}, since they were added`),
+      records(title, ["Item", "Shown", "Events", "Purchases"], rows),
+    ),
   );
 }

@@ -2,6 +2,7 @@
 
 import { chart, painted } from "../charts.js";
 import { count, milliseconds, moment, percent } from "../format.js";
+import { money } from "../records.js";
 import { card } from "../widgets.js";
 
 const MAX_LINES = 8;
@@ -16,6 +17,13 @@ const PLOTS = [
     columns: { requests: "all", degraded: "degraded" },
     splitColumn: "requests",
     whole: true,
+  },
+  {
+    title: "Credited revenue",
+    lead: "The value of the purchases that lists led to",
+    format: money,
+    columns: { revenue: "all" },
+    splitColumn: "revenue",
   },
   {
     title: "Strategies",
@@ -58,10 +66,12 @@ export function plots(whole, split) {
   return PLOTS.map((plot) => {
     const isSplit = split && plot.splitColumn;
     const lines = isSplit ? groupLines(split, plot.splitColumn) : columnLines(whole, plot.columns);
-    const lead = `${(isSplit && plot.splitLead) || plot.lead}, per ${duration(whole.step_seconds)}.`;
+    const stats = isSplit ? split : whole;
+    const step = `per ${duration(stats.step_seconds)}. The hollow last step is still under way`;
+    const lead = `${(isSplit && plot.splitLead) || plot.lead}, ${step}.`;
     return card(
       { title: plot.title, lead },
-      chart(`${plot.title} over time`, () => configuration(plot, whole, lines)),
+      chart(`${plot.title} over time`, () => configuration(plot, stats, lines)),
     );
   });
 }
@@ -99,14 +109,21 @@ function configuration({ format, stacked = false, whole }, stats, lines) {
   const times = stats.rows.map((row) => row.time);
   const withinTwoDays = times.length * stats.step_seconds <= 2 * DAY_SECONDS;
   const tick = (index) => (withinTwoDays ? moment(times[index]).slice(11, 16) : moment(times[index]).slice(0, 10));
-  // A value with no neighbour has no line, so it needs a dot.
-  const pointRadius = ({ dataset, dataIndex }) =>
-    [-1, 1].every((side) => dataset.data[dataIndex + side]?.y == null) ? 3 : 0;
+  const last = times.length - 1;
+  // The last step is unfinished. Joined to the line, it would look like a fall.
+  const segment = { borderColor: ({ p1DataIndex }) => (p1DataIndex === last ? "transparent" : undefined) };
+  // A value with no line to it needs a dot.
+  const pointRadius = ({ dataset: { data }, dataIndex: at }) =>
+    at === last || (data[at - 1]?.y == null && (data[at + 1]?.y == null || at + 1 === last)) ? 3 : 0;
+  const dataset = (line, number) => {
+    const { borderColor } = painted(number);
+    const backgroundColor = times.map((_, at) => (at === last ? "transparent" : borderColor));
+    return { ...line, borderColor, backgroundColor, borderWidth: stacked ? 1 : 2, pointRadius, segment };
+  };
   return {
     type: stacked ? "bar" : "line",
-    data: { labels: times, datasets: lines.map((line, number) => ({ ...line, ...painted(number), pointRadius })) },
+    data: { labels: times, datasets: lines.map(dataset) },
     options: {
-      elements: { line: { borderWidth: 2 } },
       interaction: { mode: "index", intersect: false },
       scales: {
         x: {
@@ -124,7 +141,7 @@ function configuration({ format, stacked = false, whole }, stats, lines) {
         legend: { display: lines.length > 1 },
         tooltip: {
           callbacks: {
-            title: ([item]) => moment(item?.raw.x),
+            title: ([item]) => moment(item?.raw.x) + (item?.dataIndex === last ? ", so far" : ""),
             label: ({ dataset, raw }) => `${dataset.label}: ${format(raw.y)}`,
           },
         },
