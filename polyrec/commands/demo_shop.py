@@ -14,7 +14,7 @@ DAYS = 60
 STRAY_SHARE = 0.05  # of visits that ignore the customer's tastes
 
 # Category: typical price, then its products.
-SHELVES = {
+CATEGORIES = {
     "Coffee": (28, "Espresso Beans", "Burr Grinder", "Pour-Over Kettle", "French Press", "Milk Jug"),
     "Baking": (19, "Loaf Tin", "Rolling Pin", "Proving Basket", "Piping Set", "Cooling Rack"),
     "Running": (48, "Road Shoes", "Running Socks", "Hydration Vest", "Wind Jacket", "Running Shorts"),
@@ -22,7 +22,7 @@ SHELVES = {
     "Cycling": (42, "Bike Helmet", "Pannier Bag", "Track Pump", "Bike Lights", "Padded Gloves"),
     "Yoga": (26, "Yoga Mat", "Cork Block", "Stretch Strap", "Bolster", "Leggings"),
     "Gardening": (22, "Pruning Shears", "Watering Can", "Seed Tray", "Hand Trowel", "Planter"),
-    "Audio": (95, "Headphones", "Turntable", "Bookshelf Speakers", "Earbuds", "Amplifier"),
+    "Audio": (95, "Headphones", "Turntable", "Bookcategory Speakers", "Earbuds", "Amplifier"),
     "Gaming": (60, "Controller", "Mechanical Keyboard", "Gaming Mouse", "Headset", "Desk Mat"),
     "Stationery": (12, "Notebook", "Fountain Pen", "Weekly Planner", "Ink Bottle", "Pencil Case"),
     "Skincare": (21, "Face Cream", "Cleanser", "Sunscreen", "Night Serum", "Lip Balm"),
@@ -30,7 +30,7 @@ SHELVES = {
 }
 BRANDS = ("Alderby", "Brightmoor", "Corvane", "Dunmere", "Elmstow")
 EDITIONS = ("Classic", "Pro")
-SHELF_SIZE = 5 * len(BRANDS) * len(EDITIONS)
+CATEGORY_SIZE = 5 * len(BRANDS) * len(EDITIONS)
 
 # The categories that each value of an attribute leans towards.
 AGE_GROUPS = {
@@ -47,7 +47,7 @@ def write_demo_shop(folder: Path, users: int = 1500, seed: int = 0) -> None:
     random = np.random.default_rng(seed)
     now = int(time.time())
     items = list(_items(random))
-    appeal = random.lognormal(0, 0.8, (len(SHELVES), SHELF_SIZE))
+    appeal = random.lognormal(0, 0.8, (len(CATEGORIES), CATEGORY_SIZE))
     people = [(f"u{n}", random.choice([*AGE_GROUPS]), random.choice([*AREAS])) for n in range(1, users + 1)]
     events = sorted(
         (now - age, user_id, items[row][0], kind)
@@ -65,10 +65,10 @@ def write_demo_shop(folder: Path, users: int = 1500, seed: int = 0) -> None:
 
 
 def _items(random: np.random.Generator) -> Iterator[tuple[str, str, str, str, str]]:
-    for shelf, (category, (typical_price, *names)) in enumerate(SHELVES.items()):
+    for number, (category, (typical_price, *names)) in enumerate(CATEGORIES.items()):
         for place, (brand, name, edition) in enumerate(product(BRANDS, names, EDITIONS)):
             price = typical_price * random.lognormal(0.4 if edition == "Pro" else 0, 0.25)
-            item_id = f"p{shelf * SHELF_SIZE + place + 1:04}"
+            item_id = f"p{number * CATEGORY_SIZE + place + 1:04}"
             yield item_id, f"{brand} {edition} {name}", category, brand, f"{round(price) - 0.01:.2f}"
 
 
@@ -76,21 +76,21 @@ def _behaviour(
     random: np.random.Generator, appeal: np.ndarray, leanings: Sequence[str]
 ) -> Iterator[tuple[int, int, str]]:
     """One customer's events as (seconds ago, item row, type). A taste is a category with a favourite brand."""
-    pull = np.array([1 + 8 * leanings.count(category) for category in SHELVES])
-    shelves = random.choice(len(SHELVES), random.integers(2, 4), replace=False, p=pull / pull.sum())
-    favourite_brands = random.integers(len(BRANDS), size=len(SHELVES))
-    brand_of_place = np.arange(SHELF_SIZE) * len(BRANDS) // SHELF_SIZE
+    pull = np.array([1 + 8 * leanings.count(category) for category in CATEGORIES])
+    tastes = random.choice(len(CATEGORIES), random.integers(2, 4), replace=False, p=pull / pull.sum())
+    favourite_brands = random.integers(len(BRANDS), size=len(CATEGORIES))
+    brand_of_place = np.arange(CATEGORY_SIZE) * len(BRANDS) // CATEGORY_SIZE
     unseen = np.ones_like(appeal)
-    for visit in range(len(shelves) + random.poisson(3)):
-        stray = visit >= len(shelves) and random.random() < STRAY_SHARE
-        shelf = random.integers(len(SHELVES)) if stray else shelves[visit % len(shelves)]
-        odds = appeal[shelf] * unseen[shelf] * np.where(brand_of_place == favourite_brands[shelf], 8, 1)
+    for visit in range(len(tastes) + random.poisson(3)):
+        stray = visit >= len(tastes) and random.random() < STRAY_SHARE
+        category = random.integers(len(CATEGORIES)) if stray else tastes[visit % len(tastes)]
+        odds = appeal[category] * unseen[category] * np.where(brand_of_place == favourite_brands[category], 8, 1)
         age = int(random.integers(3600, DAYS * DAY))
-        for place in random.choice(SHELF_SIZE, random.integers(2, 5), replace=False, p=odds / odds.sum()):
-            unseen[shelf, place] = 0.02
+        for place in random.choice(CATEGORY_SIZE, random.integers(2, 5), replace=False, p=odds / odds.sum()):
+            unseen[category, place] = 0.02
             for kind in ("view", "cart", "purchase")[: random.choice([1, 2, 3], p=[0.75, 0.1, 0.15])]:
                 age -= int(random.integers(20, 240))
-                yield age, shelf * SHELF_SIZE + place, kind
+                yield age, category * CATEGORY_SIZE + place, kind
 
 
 def _write(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,10 +1,12 @@
-"""The console and the API reference: static pages that call the public routes from the browser."""
+"""What browsers load: the console, the API reference, the script for sites, and the demo's storefront."""
 
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
+
+from polyrec.core.settings import Settings
 
 STATIC = Path(__file__).parent / "static"
 
@@ -29,7 +31,7 @@ class ConsoleFiles(StaticFiles):
         return response
 
 
-def add_pages(app: FastAPI) -> None:
+def add_pages(app: FastAPI, settings: Settings | None = None) -> None:
     files = ConsoleFiles(directory=STATIC)
 
     @app.get("/", include_in_schema=False)
@@ -40,4 +42,14 @@ def add_pages(app: FastAPI) -> None:
     async def reference(request: Request) -> Response:
         return await files.get_response("docs.html", request.scope)
 
+    @app.get("/polyrec.js", include_in_schema=False)
+    async def script(request: Request) -> Response:
+        response = await files.get_response("polyrec.js", request.scope)
+        response.headers["Cache-Control"] = "public, max-age=3600"  # a site loads it on every page
+        return response
+
     app.mount("/static", files)
+    if settings and settings.storefront:
+        from polyrec.service.storefront.pages import add_storefront  # only the demo loads a template engine
+
+        add_storefront(app)
