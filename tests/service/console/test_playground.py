@@ -28,26 +28,54 @@ def redrawing(page, **asked):
     expect(page.locator(".item .reason")).to_have_text([item["reason"]["text"] for item in items])
 
 
-def test_sliders_redraw_a_users_list_by_keyboard(visit, api):
+def test_sliders_redraw_a_users_list_and_their_tuning_lasts(visit, api, keys):
     page = visit("")
-    page.get_by_label("User id").fill("u1")
     with redrawing(page, user_id="u1"):
-        page.keyboard.press("Enter")
+        page.get_by_label("User id").fill("u1")
     labels = {interest.label: interest.interest for interest in api.interests("u1").interests}
     assert set(page.locator(".interest h3").all_inner_texts()) == set(labels)
 
     before = titles(page).all_inner_texts()
     with redrawing(page, **{"lambda": "10"}):
-        page.get_by_label("Lambda").press("End")
+        page.get_by_label("Lambda", exact=True).press("End")
     assert titles(page).all_inner_texts() != before
     with redrawing(page, novelty=1):
-        page.get_by_label("Novelty").press("End")
+        page.get_by_label("Novelty", exact=True).press("End")
 
     label, number = labels.popitem()
     weight = page.get_by_label(f"Weight of {label}", exact=True).last
     with redrawing(page, user_id="u1", novelty=1, interests={str(number): 0}):
         weight.press("Home")
     expect(weight).to_be_focused()
+
+    steered = {"user_id": "u1", "novelty": 1, "lambda": "10", "interests": {str(number): 0}}
+    with redrawing(page, **steered, max_per={"brand": 2}):
+        page.get_by_label("Add a cap").select_option("brand")
+    page.get_by_text("More options").click()
+    with redrawing(page, **steered, exclude=["p0001"]):
+        page.get_by_label("Other request fields").fill('{"exclude": ["p0001"]}')
+
+    steered |= {"max_per": {"brand": 2}, "exclude": ["p0001"]}
+    page.get_by_role("link", name="Placements").click()
+    with redrawing(page, **steered):
+        page.get_by_role("link", name="Playground").click()
+    page.locator("#key").click()
+    page.get_by_role("dialog").get_by_label("Key").fill(keys["read"])
+    with redrawing(page, **steered):
+        page.keyboard.press("Enter")
+    expect(weight).to_have_attribute("aria-valuetext", "off")
+    page.get_by_role("link", name="Start over").click()
+    expect(page.get_by_label("User id")).to_have_value("")
+
+
+def test_a_slider_shows_what_the_users_variant_sets(visit, api):
+    variants = [{"name": name, "options": {"novelty": 0.4}} for name in ("a", "b")]
+    api.start_experiment("novel", variants)
+    try:
+        page = visit("#playground?user=u1")
+        expect(page.get_by_label("Novelty", exact=True)).to_have_attribute("aria-valuetext", "40% (variant)")
+    finally:
+        api.stop_experiment("novel")
 
 
 def test_a_visitor_is_built_from_items_and_cannot_leave_an_impression(visit):
@@ -63,6 +91,8 @@ def test_a_visitor_is_built_from_items_and_cannot_leave_an_impression(visit):
         page.keyboard.press("Enter")
     with redrawing(page, history=["p0003", "p0200"]):
         page.locator(".item button").first.click()
+    page.locator(".item button").first.dispatch_event("click", {"detail": 2})  # a double click's second half
+    expect(page.get_by_role("list", name="Added items").get_by_role("listitem")).to_have_count(2)
     expect(page.get_by_text("From history")).to_be_visible()
 
     for _ in range(2):
@@ -83,8 +113,13 @@ def test_it_says_why_an_item_is_missing_and_what_is_wrong_with_a_rule(visit, api
     page.get_by_label("Item to explain").fill("p0005")
     page.keyboard.press("Enter")
     expect(page.get_by_text("is not in this list")).to_be_visible()
-    stages = api.explain("p0005", "u2", n=12, exclude=["p0005"]).stages
+    stages = api.explain("p0005", "u2", exclude=["p0005"]).stages
     expect(page.locator(".stages li")).to_contain_text([stage.detail for stage in stages])
+
+    page.get_by_label("Item to explain").fill("p001")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("p001 is not in this list")).to_be_visible()
+    expect(page.get_by_role("list", name="Matches")).to_contain_text("p0010")
 
 
 def test_the_copied_command_gives_the_same_list_whatever_the_ids_hold(visit, api, keys, tmp_path, monkeypatch):
@@ -95,6 +130,8 @@ def test_the_copied_command_gives_the_same_list_whatever_the_ids_hold(visit, api
     page.get_by_label("Add items to the history").fill(awkward)
     page.keyboard.press("Enter")
     expect(page.locator("pre")).to_contain_text("history")
+    page.get_by_text("More options").click()
+    page.get_by_label("Other request fields").fill('{"filter": {"category": "Yoga"}}')
     page.get_by_role("button", name="Copy as curl").click()
     expect(page.get_by_text("Copied.")).to_be_visible()
     command = page.evaluate("navigator.clipboard.readText()")
@@ -102,7 +139,7 @@ def test_the_copied_command_gives_the_same_list_whatever_the_ids_hold(visit, api
 
     monkeypatch.setenv("POLYREC_READ_KEY", keys["read"])
     items = json.loads(subprocess.check_output(["sh", "-c", command], cwd=tmp_path))["items"]
-    expected = api.recommend(awkward, n=12, history=[awkward], preview=True)
+    expected = api.recommend(awkward, history=[awkward], filter={"category": "Yoga"}, preview=True)
     assert [item["item_id"] for item in items] == [item.item_id for item in expected.items]
 
 

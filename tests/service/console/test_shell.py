@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-PAGES = ["Playground", "Models", "Traffic", "Experiments"]
+PAGES = ["Playground", "Placements", "Models", "Traffic", "Experiments"]
 
 
 def enter_key(page, key):
@@ -12,24 +12,34 @@ def enter_key(page, key):
 
 def test_it_asks_for_a_key_until_one_works(visit, keys):
     page = visit("#playground?user=u1", key=None)
-    expect(page.get_by_role("dialog")).to_have_count(1)
-    with page.expect_response(lambda response: "authorization" in response.request.headers):
-        enter_key(page, "wrong")
+    expect(page.get_by_role("dialog")).to_contain_text("No key is set. This needs the read key or a stronger one.")
+    enter_key(page, "wrong")
+    expect(page.get_by_role("dialog")).to_contain_text("The server does not know this key.")
+    expect(page.locator("#key")).to_have_text("Key: wrong")
     enter_key(page, keys["read"])
-    expect(page.locator(".item")).to_have_count(12)
+    expect(page.locator("#key")).to_have_text("Key: read")
+    expect(page.locator(".item")).to_have_count(10)
     expect(page.get_by_text("takes the admin key")).to_be_visible()
 
     page.reload()
-    expect(page.locator(".item")).to_have_count(12)
+    expect(page.locator(".item")).to_have_count(10)
     expect(page.get_by_role("dialog")).to_have_count(0)
     assert page.evaluate("localStorage.length") == 0
 
 
-def test_declining_to_give_a_key_leaves_a_message(visit):
-    page = visit("", key=None)
+def test_declining_to_give_a_key_leaves_a_message_until_one_is_given(visit, keys):
+    page = visit("#playground?user=u1", key="read")
+    expect(page.locator(".item")).to_have_count(10)
+    page.evaluate("sessionStorage['polyrec.key'] = 'withdrawn'")
+    page.get_by_label("User id").press("Enter")
     page.get_by_role("button", name="Cancel").click()
-    expect(page.get_by_role("region", name="Recommendations").get_by_role("alert")).to_contain_text("key is missing")
+    expect(page.get_by_role("alert")).to_contain_text(["does not know this key"] * 2)
     expect(page.get_by_role("dialog")).to_have_count(0)
+
+    page.get_by_role("button", name="Try again").first.click()
+    enter_key(page, keys["admin"])
+    expect(page.get_by_role("alert")).to_have_count(0)
+    expect(page.get_by_role("list", name="Latest items")).to_be_visible()
 
 
 def test_a_server_that_is_gone_gets_a_message_and_a_retry(visit):
@@ -54,8 +64,11 @@ def test_the_theme_follows_the_system_until_one_is_chosen(visit):
 
 def test_every_page_fits_a_phone_and_opens_by_keyboard(visit):
     page = visit("#playground?user=u1", viewport={"width": 340, "height": 700})
+    page.get_by_label("Novelty", exact=True).press("End")
+    expect(page.get_by_label("Novelty", exact=True)).to_be_in_viewport()
+    expect(page.locator(".item").first).to_be_in_viewport()
     for name in PAGES:
-        page.get_by_role("link", name=name).press("Enter")
+        page.get_by_role("link", name=name, exact=True).press("Enter")
         expect(page.get_by_role("heading", level=1)).to_have_text(name)
         expect(page.locator("[aria-busy]")).to_have_count(0)
         expect(page.get_by_role("alert")).to_have_count(0)

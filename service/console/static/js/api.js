@@ -1,13 +1,14 @@
 // Calls to the public REST API. Addresses are relative, so the console also works under a proxy's prefix.
 
-import { askForKey, currentKey } from "./key.js";
+import { askForKey, currentKey, refusal } from "./key.js";
 
 const TIMEOUT_MS = 30_000;
 
 export class ApiError extends Error {
-  constructor(message, status) {
+  constructor(message, status, field) {
     super(message);
     this.status = status;
+    this.field = field;
   }
 }
 
@@ -17,7 +18,7 @@ export function address(path, query = {}) {
   return url.href;
 }
 
-/** Asks for a key when one is missing or too weak. An `optional` request is not worth asking for a stronger one. */
+/** Asks for a key when one is missing or too weak. An `optional` request is not worth asking for. */
 export async function send(method, path, { query, body, optional = false } = {}) {
   for (;;) {
     const key = currentKey();
@@ -30,11 +31,11 @@ export async function send(method, path, { query, body, optional = false } = {})
       throw new ApiError("The server did not answer. Check that polyrec serve is running.", 0);
     });
     if (response.ok) return response;
-    const reply = await response.json().catch(() => null);
-    const message = reply?.error?.message ?? `The server answered with status ${response.status}.`;
-    const needsKey = response.status === 401 || (response.status === 403 && key && !optional);
-    if (!needsKey || (key === currentKey() && !(await askForKey(message))))
-      throw new ApiError(message, response.status);
+    const { status } = response;
+    const { message, field, needs } = (await response.json().catch(() => null))?.error ?? {};
+    const text = needs ? refusal(status, key, needs) : (message ?? `The server answered with status ${status}.`);
+    const hasNewKey = needs && (key !== currentKey() || (!optional && (await askForKey(text))));
+    if (!hasNewKey) throw new ApiError(text, status, field);
   }
 }
 

@@ -14,4 +14,5 @@ export const percent = numberFormat({ style: "percent", maximumFractionDigits: 1
 export const signedPercent = numberFormat({ style: "percent", maximumFractionDigits: 1, signDisplay: "exceptZero" });
 export const milliseconds = (value) => (value == null ? MISSING : `${short(value)} ms`);
 export const moment = (time) => (time ? `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC` : MISSING);
+export const fieldName = (name) => (name === "item_id" ? "item" : name);
 export const itemName = (item) => item.title || item.item_id;

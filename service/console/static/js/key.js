@@ -23,7 +23,26 @@ async function ask(reason) {
   const input = h("input", { type: "password", autocomplete: "off", pattern: "[ -~]*" });
   const hint = "It is kept until this tab closes. Leave it empty to forget it.";
   const answered = await confirm("API key", "Use key", h("p", null, reason), field("Key", input, { hint }));
-  if (answered) sessionStorage.setItem(STORED, input.value.trim());
   declined = !answered;
+  if (answered) {
+    sessionStorage.setItem(STORED, input.value.trim());
+    dispatchEvent(new Event("keychange"));
+  }
   return answered;
+}
+
+/** Calls `act` after each change of key, for as long as `element` is on the page. */
+export function onKeyChange(element, act) {
+  const listener = () => (element.isConnected ? act() : removeEventListener("keychange", listener));
+  addEventListener("keychange", listener);
+}
+
+/** Why a key was refused, from the weakest role that would do. */
+export function refusal(status, key, needs) {
+  const cause = !key
+    ? "No key is set."
+    : status === 401
+      ? "The server does not know this key."
+      : "This key is too weak.";
+  return `${cause} This needs the ${needs} key${needs === "admin" ? "" : " or a stronger one"}.`;
 }

@@ -1,6 +1,7 @@
 // Parts of a page that show the result of a request.
 
 import { fill, h } from "./dom.js";
+import { onKeyChange } from "./key.js";
 import { failure } from "./widgets.js";
 
 /**
@@ -16,9 +17,15 @@ export function liveView(render) {
     element.ariaBusy = "true";
     while (wanted) {
       wanted = false;
-      fill(element, await render().catch((error) => failure(error, refresh)));
+      fill(element, await render().catch(failed));
     }
     element.ariaBusy = running = null;
+  }
+
+  function failed(error) {
+    const message = failure(error, refresh);
+    onKeyChange(message, refresh);
+    return message;
   }
 
   function refresh() {
@@ -27,6 +34,15 @@ export function liveView(render) {
   }
 
   return { element, refresh };
+}
+
+/** Calls `act` once the visitor has stopped typing. */
+export function afterTyping(act) {
+  let timer;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(act, 300);
+  };
 }
 
 /** Loads a view now and every minute while it is on screen, unless that would take the keyboard's focus away. */

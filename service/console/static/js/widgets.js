@@ -23,7 +23,28 @@ export const card = ({ title, lead, actions }, ...content) =>
   h("section.card.stack", { "aria-label": title }, heading("h2", title, lead, actions), content);
 
 export function failure(error, retry) {
-  return h("div.notice.bad.spread", { role: "alert" }, error.message, retry && button("Try again", retry, ".small"));
+  const again = retry && button("Try again", retry, ".small");
+  return h("div.notice.bad.spread", { role: "alert" }, h("span", null, withCode(error.message)), again);
+}
+
+/** The API's messages put code between backticks. */
+const withCode = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
+
+export const warnings = (texts = []) => texts.map((text) => notice("warn", "No effect.", withCode(text)));
+
+/** For a button that moves or is replaced when pressed: a double click's second half would hit another. */
+export const oncePerDoubleClick = (act) => (event) => event.detail < 2 && act();
+
+export const removeButton = (name, onremove) => button("×", oncePerDoubleClick(onremove), ".quiet", `Remove ${name}`);
+
+export function chip(content, onremove) {
+  const label = h("span.clamp", null, content);
+  return h("li", null, label, onremove && removeButton(label.textContent, onremove));
+}
+
+export function checkbox(label, checked, onchange) {
+  const input = h("input", { type: "checkbox", checked, onchange: () => onchange(input.checked) });
+  return h("label.check", null, input, label);
 }
 
 /** Headline numbers, each as [name, value, note]. */
@@ -75,17 +96,33 @@ export function select(options, chosen, onchange) {
   return control;
 }
 
+/** A select that hands over what is picked, and then shows its prompt again. */
+export function menu(prompt, options, onpick) {
+  const control = select([["", `${prompt}…`], ...options], "", (value) => {
+    control.value = "";
+    onpick(value);
+  });
+  control.ariaLabel = prompt;
+  // On a closed select, these keys would pick at once.
+  control.addEventListener("keydown", (event) => {
+    if (!/^(Arrow.+|\S)$/.test(event.key) || event.ctrlKey || event.metaKey || !control.showPicker) return;
+    event.preventDefault();
+    control.showPicker();
+  });
+  return control;
+}
+
 /** A slider that moves between the given values. */
-export function slider({ label, name, hint, stops, value, describe, onchange }) {
+export function slider({ label, name, hint, stops, value, describe, onchange, aside }) {
   const input = h("input", { type: "range", max: stops.length - 1, value: stops.indexOf(value), "aria-label": name });
   const output = h("output", { "aria-hidden": "true" });
   const show = () => input.setAttribute("aria-valuetext", (output.value = describe(stops[input.value])));
   input.addEventListener("input", () => {
-    show();
     onchange(stops[input.value]);
+    show();
   });
   show();
-  return field(label, input, { hint, aside: output });
+  return field(label, input, { hint, aside: h("span.row", null, aside, output) });
 }
 
 export function form(onsubmit, ...content) {

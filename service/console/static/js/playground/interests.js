@@ -14,21 +14,32 @@ export function tinted(element, interest) {
   return element;
 }
 
-export function interestGroups(interests, request, onchange) {
-  if (!interests.length) {
-    return empty("No interests yet", "Enter a user id, search for an item, or press + on one below.");
+/** A label that occurs again gets a number. */
+export function byLabel(interests) {
+  const labelled = new Map();
+  for (const interest of interests) {
+    let label = interest.label;
+    for (let number = 2; labelled.has(label); number++) label = `${interest.label} ${number}`;
+    labelled.set(label, interest);
+  }
+  return labelled;
+}
+
+export function interestGroups(interests, state, onchange) {
+  if (!interests.size) {
+    return empty("No interests yet", "Enter a user id, search for an item, or press + on one in the list.");
   }
 
-  function group({ interest, label, share, source_items, top_items }) {
+  function group([label, { interest, share, source_items, top_items }]) {
     const weight = slider({
       label: "Weight",
       name: `Weight of ${label}`,
       stops: WEIGHTS,
-      value: 1,
+      value: state.weights[label] ?? 1,
       describe: (value) => (value ? `×${value}` : "off"),
       onchange(value) {
-        if (value === 1) delete request.weights[interest];
-        else request.weights[interest] = value;
+        if (value === 1) delete state.weights[label];
+        else state.weights[label] = value;
         onchange();
       },
     });
@@ -42,7 +53,7 @@ export function interestGroups(interests, request, onchange) {
     return tinted(h("li.interest", null, title, items, weight), interest);
   }
 
-  return h("ul.interests", null, interests.map(group));
+  return h("ul.interests", null, [...interests].map(group));
 }
 
 function examples(lead, items) {

@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { itemName, short } from "../format.js";
-import { badge, button, empty, notice } from "../widgets.js";
+import { badge, button, empty, notice, oncePerDoubleClick, warnings } from "../widgets.js";
 import { tinted } from "./interests.js";
 
 const STRATEGIES = { history: "From history", cold_start: "From attributes", popular: "Popular items" };
@@ -18,10 +18,10 @@ export function listSummary(reply) {
 }
 
 /** `interests` maps merged near-duplicates to the interest that is shown for them. */
-export function itemList(reply, interests, onadd) {
+export function itemList(reply, interests, { add, pin, hide }) {
   const shownAs = new Map(interests.flatMap(({ interest, merged }) => merged.map((number) => [number, interest])));
 
-  function entry({ item_id, title, category, score, interest, reason, image_url, ...attributes }, position) {
+  function entry({ item_id, title, category, score, interest, reason, image_url, url, ...attributes }, position) {
     const name = itemName({ item_id, title });
     const values = Object.entries(attributes).filter(([, value]) => value != null);
     const details = [
@@ -35,18 +35,37 @@ export function itemList(reply, interests, onadd) {
       h("small.clamp", null, details.filter(Boolean).join(" · ")),
       reason && h("small.reason.clamp", null, reason.text),
     );
-    const add = button("+", () => onadd({ item_id, title }), ".quiet", `Add ${name} to the history`);
-    add.title = "Add to the history";
-    return tinted(h("li.item", null, picture(image_url, position), words, add), shownAs.get(interest) ?? interest);
+    const control = (text, act, label) =>
+      Object.assign(
+        button(
+          text,
+          oncePerDoubleClick(() => act(item_id)),
+          ".quiet",
+          label,
+        ),
+        { title: label },
+      );
+    const controls = h(
+      "div.controls",
+      null,
+      control("+", add, `Add ${name} to the history`),
+      control("Pin", pin, `Pin ${name}`),
+      control("Hide", hide, `Hide ${name}`),
+    );
+    return tinted(h("li.item", null, picture(image_url, position), words, controls), shownAs.get(interest) ?? interest);
   }
 
   return [
     reply.degraded && notice("warn", "Degraded.", "The store did not answer, so this list ignores stored history."),
-    reply.items.length
-      ? h("ol.items", null, reply.items.map(entry))
-      : empty("No item is eligible", "Loosen the filter, or turn an interest back on."),
+    warnings(reply.warnings),
+    reply.items.length ? h("ol.items", null, reply.items.map(entry)) : whyEmpty(reply),
   ];
 }
+
+const whyEmpty = ({ holdout }) =>
+  holdout
+    ? empty("Held out", "This user's variant gets no list.")
+    : empty("No item is eligible", "Loosen the rules, or turn an interest back on.");
 
 /** The item's place in the list shows where there is no picture, or it does not load. */
 function picture(url, position) {

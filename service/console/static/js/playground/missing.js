@@ -4,15 +4,16 @@ import { call } from "../api.js";
 import { h } from "../dom.js";
 import { itemName } from "../format.js";
 import { liveView } from "../live.js";
+import { itemSearch } from "../search.js";
 import { badge, card, notice } from "../widgets.js";
-import { itemSearch } from "./search.js";
 
 export function missingPanel(request) {
   let chosen = null;
 
   const answer = liveView(async () => {
     const item = chosen;
-    if (!item) return null;
+    element.hidden = request.state.route !== "recommend";
+    if (!item || element.hidden) return null;
     const query = { ...request.query, item_id: item.item_id };
     const { position, stages } = await call("POST", "explain", { query, body: request.body });
     return [
@@ -28,8 +29,9 @@ export function missingPanel(request) {
     answer.refresh();
   }
 
-  const search = itemSearch("Item to explain", ask, { anyId: true });
-  return { element: card({ title: "Why is an item missing?" }, search, answer.element), refresh: answer.refresh };
+  const search = itemSearch("Item to explain", ask, { exact: true });
+  const element = card({ title: "Why is an item missing?" }, search, answer.element);
+  return { element, refresh: answer.refresh };
 }
 
 function stage({ stage, passed, detail }) {
