@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Required, TypedDict
 
+from polyrec.core.schema.lists import Kind, Route
+
 Id = str | int
 Time = datetime | str | float
 Record = Mapping[str, Any]
@@ -16,6 +18,7 @@ class Options(TypedDict, total=False):
     attributes: Record
     context: Record
     include_seen: bool | None
+    only_seen: bool
     exclude: Sequence[Id]
     filter: Record
     boost: Sequence[Record]
@@ -23,22 +26,29 @@ class Options(TypedDict, total=False):
     max_per: Mapping[str, int]
     interests: Mapping[int, float]
     novelty: float
+    explore: float
+    rules: Sequence[Record]
     fields: Sequence[str]
     placement: str | None
     explain: bool
     preview: bool | None
     cursor: str | None
+    user_token: str | None
 
 
-class ListRequest(Options, total=False):
+class BatchRequest(Options, total=False):
     """One entry of a batch."""
 
+    route: Route
     user_id: Id | None
+    item_id: Id | None
+    item_ids: Sequence[Id]
+    kind: Kind | None
     diversity: float | None
-    n: int
+    n: int | None
 
 
-class Event(TypedDict, total=False):
+class EventFields(TypedDict, total=False):
     user_id: Id | None
     item_id: Required[Id]
     type: str | None
@@ -48,3 +58,5 @@ class Event(TypedDict, total=False):
     session_id: Id | None
     request_id: str | None
     context: Record | None
+    value: float | None
+    user_token: str | None

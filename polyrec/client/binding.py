@@ -4,23 +4,23 @@ from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, overload
 
-from polyrec.client.calls import Call, Reply
+from polyrec.client.operations import Operation, Reply
 
 Arguments = ParamSpec("Arguments")
 
 
 class Blocking(Protocol):
-    def _send(self, call: Call[Reply]) -> Reply: ...
+    def _send(self, operation: Operation[Reply]) -> Reply: ...
 
 
 class Awaiting(Protocol):
-    async def _send(self, call: Call[Reply]) -> Reply: ...
+    async def _send(self, operation: Operation[Reply]) -> Reply: ...
 
 
 class route(Generic[Arguments, Reply]):
     """Decorates a method that describes a call, so that calling the method sends it."""
 
-    def __init__(self, describe: Callable[Concatenate[Any, Arguments], Call[Reply]]) -> None:
+    def __init__(self, describe: Callable[Concatenate[Any, Arguments], Operation[Reply]]) -> None:
         self._describe = describe
 
     @overload

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import httpx
 
-from polyrec.client.calls import Call, Outcome, Reply
+from polyrec.client.operations import Operation, Outcome, Reply
 from polyrec.client.routes import Routes
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -43,17 +43,17 @@ class Client(Routes):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _send(self, call: Call[Reply]) -> Reply:
-        request = call.request(self._http)
+    def _send(self, operation: Operation[Reply]) -> Reply:
+        request = operation.request(self._http)
         for retried in count():
             try:
                 outcome: Outcome = self._http.send(request)
             except httpx.RequestError as error:
                 outcome = error
-            if (pause := call.pause_before_retry(outcome, retried, self._retries)) is None:
+            if (pause := operation.pause_before_retry(outcome, retried, self._retries)) is None:
                 break
             sleep(pause)
-        return call.result(outcome)
+        return operation.result(outcome)
 
 
 class AsyncClient(Routes):
@@ -81,17 +81,17 @@ class AsyncClient(Routes):
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
 
-    async def _send(self, call: Call[Reply]) -> Reply:
-        request = call.request(self._http)
+    async def _send(self, operation: Operation[Reply]) -> Reply:
+        request = operation.request(self._http)
         for retried in count():
             try:
                 outcome: Outcome = await self._http.send(request)
             except httpx.RequestError as error:
                 outcome = error
-            if (pause := call.pause_before_retry(outcome, retried, self._retries)) is None:
+            if (pause := operation.pause_before_retry(outcome, retried, self._retries)) is None:
                 break
             await sleep_async(pause)
-        return call.result(outcome)
+        return operation.result(outcome)
 
 
 def _authorization(key: str | None) -> dict[str, str]:

@@ -1,9 +1,10 @@
 """A limit on each client's rate, which the workers of a server share through a mapped file."""
 
 import mmap
-import time
+
 from hashlib import blake2b
 from pathlib import Path
+from time import monotonic
 
 BUCKETS = 2**18  # clients that hash alike share one, so the memory is the same however many come
 MINUTE = 60
@@ -25,7 +26,7 @@ class RateLimit:
     def take(self, client: str, count: int) -> float:
         """0 if the client may; otherwise nothing is taken, and this gives the seconds to wait."""
         bucket = int.from_bytes(blake2b(self._salt + client.encode(), digest_size=4).digest()) % BUCKETS
-        now = time.monotonic()
+        now = monotonic()
         owed = max(self._full_at[bucket] - now, 0) + count * MINUTE / self.per_minute
         if owed > MINUTE:
             return owed - MINUTE

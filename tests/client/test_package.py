@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import polyrec
-from polyrec.client.arguments import Event, ListRequest
+from polyrec.client.arguments import EventFields, BatchRequest
 from polyrec.core.schema.batch import BatchEntry
 from polyrec.core.schema.writes import NewEvent
 
@@ -31,5 +31,5 @@ def test_other_names_are_missing():
 
 
 def test_typed_arguments_follow_the_schema():
-    assert ListRequest.__annotations__.keys() == BatchEntry.model_fields.keys() - {"item_ids"}
-    assert Event.__annotations__.keys() == NewEvent.model_fields.keys()
+    assert BatchRequest.__annotations__.keys() == BatchEntry.model_fields.keys()
+    assert EventFields.__annotations__.keys() == NewEvent.model_fields.keys()

@@ -38,7 +38,7 @@ def test_every_route_has_a_method(url):
     paths = httpx.get(f"{url}/openapi.json").json()["paths"]
     served = {(method.upper(), path) for path, operations in paths.items() for method in operations}
     described = set()
-    for name, member in vars(Routes).items():
+    for name, member in inspect.getmembers_static(Routes):
         if isinstance(member, route):
             parameters = inspect.signature(getattr(Echo(), name)).parameters.values()
             required = {each.name: [] for each in parameters if each.default is each.empty and each.name != "options"}
@@ -67,6 +67,25 @@ def test_lists(client):
     assert sorted(ids(client.rank(["p0002", "p0001"], "nobody"))) == ["p0001", "p0002"]
     assert len(client.trending(n=4).items) == 4
     assert client.interests(history=["p0001"]).interests
+
+
+def test_a_placement_is_read_edited_and_used(client):
+    client.put_placement("rail", defaults={"n": 3, "diversity": 0.5}, rules=[{"name": "r", "hide": {"brand": "x"}}])
+    (read,) = client.placements().placements
+    saved = client.put_placement("rail", defaults=read.defaults, rules=read.rules, public=True, revision=read.revision)
+    assert (saved.defaults, saved.rules, saved.warnings) == (read.defaults, read.rules, ["Rule 'r' matches no item."])
+    entries = [{"placement": "rail"}, {"placement": "rail", "route": "similar", "item_id": "p0001", "kind": "alike"}]
+    page = client.recommend_batch(entries, distinct=True).results
+    assert [(len(reply.items), reply.diversity) for reply in page] == [(3, 0.5)] * 2
+    assert len(client.similar("p0001", kind="together", placement="rail").items) == 3
+    assert client.delete_placement("rail", revision=saved.revision).removed == "rail"
+
+
+def test_fields_key_and_segment(client):
+    assert [field.name for field in client.item_fields("brand").fields] == ["brand"]
+    assert client.key().role == "admin"
+    viewed = {"event": "Product Viewed", "userId": "tracked", "properties": {"product_id": "p0001"}}
+    assert client.send_segment([viewed]).accepted == 1
 
 
 def test_items_and_users_with_an_odd_id(client):

@@ -23,7 +23,7 @@ _ANY: TypeAdapter[Any] = TypeAdapter(Any)
 
 
 @dataclass(frozen=True)
-class Call(Generic[Reply]):
+class Operation(Generic[Reply]):
     method: str
     path: str
     read: Callable[[bytes], Reply]
