@@ -3,16 +3,16 @@
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from polyrec.service.analytics.routes import build_router
 from polyrec.service.console.pages import add_pages
-from polyrec.service.http.access import PUBLIC_ROUTES, Role, role_needed
 from polyrec.service.http.errors import ErrorReply
 from polyrec.service.http.gateway import Gateway
+from polyrec.service.openapi import Api
 from polyrec.service.routes import batch, events, insight, items, lists, models, placements, status, users
 from polyrec.service.runtime.worker import Worker
 
@@ -21,19 +21,6 @@ FAILURES: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorReply, "description": "The request is refused; the message names the remedy"},
     503: {"model": ErrorReply, "description": "Overload, or the store is down. Retry after `Retry-After` seconds"},
 }
-
-
-class Api(FastAPI):
-    def openapi(self) -> dict[str, Any]:
-        """Adds the key that each route needs, which the gateway checks."""
-        schema = super().openapi()
-        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        for path, operations in schema["paths"].items():
-            for method, operation in operations.items():
-                if (role := role_needed(method.upper(), path)) > Role.NONE:
-                    operation |= {"security": [{"key": []}], "x-key": role.name.lower()}
-                    operation["x-public"] = path in PUBLIC_ROUTES
-        return schema
 
 
 def create_app(worker: Worker) -> ASGIApp:
@@ -49,7 +36,7 @@ def create_app(worker: Worker) -> ASGIApp:
         exception_handlers=dict.fromkeys((Exception, HTTPException, RequestValidationError), _leave_to_gateway),
         generate_unique_id_function=lambda route: route.name,
     )
-    for router in (*ROUTERS, build_router(worker.analytics, worker.count_listed_items)):
+    for router in (*ROUTERS, build_router(worker.analytics)):
         api.include_router(router)
     add_pages(api)
     return Gateway(worker, api)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from polyrec.core.schema.lists import DEFAULT_N, MAX_LAMBDA, MAX_N, MAX_RULES, Kind, ListOptions, ListReply, Route
 from polyrec.core.schema.rules import Rule
@@ -43,15 +43,11 @@ Rules = Annotated[list[Rule], Field(max_length=MAX_PLACEMENT_RULES), AfterValida
 class ListBody(ListOptions):
     """The optional body of every list route."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [{"max_per": {"category": 3}, "explain": True}]})
-
     rules: Rules = Field([], description="Rules as a placement has them, which add to the saved ones")
 
 
 class BatchEntry(ListBody):
     """The query and the body of one list request."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [{"user_id": "u1", "n": 3}]})
 
     route: Route = "recommend"
     user_id: Annotated[UserId | None, EmptyAsMissing] = None
@@ -75,12 +71,6 @@ class BatchEntry(ListBody):
 
 
 class BatchBody(Body):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"requests": [{"user_id": "u1", "n": 3}, {"route": "trending", "n": 3}], "distinct": True}]
-        }
-    )
-
     requests: list[BatchEntry] = Field(max_length=MAX_BATCH, fail_fast=True)
     distinct: bool = Field(False, description="The lists are one page: a product appears only in the first that has it")
 

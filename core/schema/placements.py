@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from polyrec.core.schema.batch import Lambda, OptionalCount, OptionalKind, Rules
 from polyrec.core.schema.lists import ListSettings
@@ -11,12 +11,6 @@ from polyrec.core.schema.values import Body, Name
 
 EVERY_LIST = "*"
 MAX_PLACEMENTS = 500
-
-_EXAMPLE: dict[str, Any] = {
-    "name": "home",
-    "defaults": {"n": 12, "include_seen": False},
-    "rules": [{"name": "no fees", "hide": {"item_id": ["delivery-fee"]}}],
-}
 
 
 class Defaults(ListSettings):
@@ -28,8 +22,6 @@ class Defaults(ListSettings):
 
 
 class Placement(Body):
-    model_config = ConfigDict(json_schema_extra={"examples": [_EXAMPLE]})
-
     name: Name = Field(description="What `*` saves holds for every list")
     public: bool = Field(False, description="Whether the public key may ask for its lists")
     defaults: Defaults = Defaults()

@@ -1,22 +1,12 @@
 """The routes of events, items and users."""
 
-import json
-from collections.abc import Iterable, Sequence
-from datetime import datetime
-from typing import Any, Unpack
+from collections.abc import Iterable
 from uuid import uuid4
 
-from polyrec.client.arguments import EventFields, Id, BatchRequest, Options, Record, Time
+from polyrec.client.arguments import EventFields, Id, Record
 from polyrec.client.binding import route
 from polyrec.client.operations import Operation
-from polyrec.core.schema.analytics import Dimension, ExperimentReport, ExperimentsReply, Metric, StatsReply
-from polyrec.core.schema.batch import BatchReply
 from polyrec.core.schema.catalogue import FieldsReply
-from polyrec.core.schema.keys import KeyReply
-from polyrec.core.schema.placements import Defaults, PlacementsReply, RemovedReply, SavedPlacement
-from polyrec.core.schema.rules import Rule
-from polyrec.core.schema.lists import Explanation, InterestsReply, Kind, ListReply
-from polyrec.core.schema.models import LiveReply, ModelsReply
 from polyrec.core.schema.writes import (
     ErasedReply,
     EventsReply,
@@ -82,7 +72,9 @@ class DataRoutes:
     @route
     def merge_users(self, visitor_id: Id, *, into: Id) -> Operation[MergedReply]:
         """At login: moves a visitor's history and attributes to the user."""
-        return Operation("POST", "/users/merge", MergedReply.model_validate_json, body={"from": visitor_id, "into": into})
+        return Operation(
+            "POST", "/users/merge", MergedReply.model_validate_json, body={"from": visitor_id, "into": into}
+        )
 
     @route
     def erase_user(self, user_id: Id) -> Operation[ErasedReply]:
@@ -95,5 +87,3 @@ def _with_identity(event: Record) -> Record:
     if any(event.get(name) not in (None, "") for name in ("event_id", "order_id")):
         return event
     return {**event, "event_id": uuid4().hex}
-
-

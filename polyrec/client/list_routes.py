@@ -1,32 +1,15 @@
 """The routes of lists and placements. `diversity` is the API's `lambda`, a keyword in Python."""
 
-import json
 from collections.abc import Iterable, Sequence
-from datetime import datetime
-from typing import Any, Unpack
-from uuid import uuid4
+from typing import Unpack
 
-from polyrec.client.arguments import EventFields, Id, BatchRequest, Options, Record, Time
+from polyrec.client.arguments import BatchRequest, Id, Options, Record
 from polyrec.client.binding import route
 from polyrec.client.operations import Operation
-from polyrec.core.schema.analytics import Dimension, ExperimentReport, ExperimentsReply, Metric, StatsReply
 from polyrec.core.schema.batch import BatchReply
-from polyrec.core.schema.catalogue import FieldsReply
-from polyrec.core.schema.keys import KeyReply
+from polyrec.core.schema.lists import Explanation, InterestsReply, Kind, ListReply
 from polyrec.core.schema.placements import Defaults, PlacementsReply, RemovedReply, SavedPlacement
 from polyrec.core.schema.rules import Rule
-from polyrec.core.schema.lists import Explanation, InterestsReply, Kind, ListReply
-from polyrec.core.schema.models import LiveReply, ModelsReply
-from polyrec.core.schema.writes import (
-    ErasedReply,
-    EventsReply,
-    Item,
-    ItemsReply,
-    MergedReply,
-    UpdatedReply,
-    User,
-    WithdrawnReply,
-)
 
 
 class ListRoutes:
@@ -137,5 +120,3 @@ def _list(
 ) -> Operation[ListReply]:
     query = {"user_id": user_id, "n": n, "lambda": diversity, "kind": kind}
     return Operation("POST", path, ListReply.model_validate_json, query, body)
-
-

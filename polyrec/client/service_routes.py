@@ -1,32 +1,16 @@
 """The routes of models, experiments, figures and status."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Unpack
-from uuid import uuid4
+from typing import Any
 
-from polyrec.client.arguments import EventFields, Id, BatchRequest, Options, Record, Time
+from polyrec.client.arguments import Record, Time
 from polyrec.client.binding import route
 from polyrec.client.operations import Operation
 from polyrec.core.schema.analytics import Dimension, ExperimentReport, ExperimentsReply, Metric, StatsReply
-from polyrec.core.schema.batch import BatchReply
-from polyrec.core.schema.catalogue import FieldsReply
 from polyrec.core.schema.keys import KeyReply
-from polyrec.core.schema.placements import Defaults, PlacementsReply, RemovedReply, SavedPlacement
-from polyrec.core.schema.rules import Rule
-from polyrec.core.schema.lists import Explanation, InterestsReply, Kind, ListReply
 from polyrec.core.schema.models import LiveReply, ModelsReply
-from polyrec.core.schema.writes import (
-    ErasedReply,
-    EventsReply,
-    Item,
-    ItemsReply,
-    MergedReply,
-    UpdatedReply,
-    User,
-    WithdrawnReply,
-)
 
 
 class ServiceRoutes:

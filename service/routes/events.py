@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fastapi import APIRouter
-from pydantic import ConfigDict, RootModel
+from pydantic import RootModel
 
 from polyrec.core.events import make_event
 from polyrec.core.schema.writes import MAX_WRITE_BATCH, EventsBody, EventsReply, MergeBody, NewEvent
@@ -21,13 +21,9 @@ router = APIRouter(tags=["Events"])
 
 MAX_WARNINGS = 10
 
-_MESSAGE: Any = {"type": "track", "event": "Product Viewed", "userId": "u1", "properties": {"product_id": "p0001"}}
-
 
 class SegmentBody(RootModel[dict[str, Any] | list[Any]]):
     """One message, a list of them, or such a list under `batch`."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [_MESSAGE]})
 
 
 @router.post("/events")

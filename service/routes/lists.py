@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Query
+from fastapi import APIRouter, Query
 from pydantic import AfterValidator, BaseModel, Field
 
 from polyrec.core.schema.batch import Lambda, ListBody, OptionalCount, OptionalKind
@@ -19,7 +19,6 @@ router = APIRouter(tags=["Lists"])
 NO_BODY = ListBody()
 
 QueryId = Annotated[str, Field(min_length=1, max_length=MAX_ID_LENGTH)]
-BodyWithItems = Annotated[ListBody, Body(openapi_examples={"items": {"value": {"item_ids": ["p0001", "p0002"]}}})]
 
 
 class UserQuery(BaseModel):
@@ -50,7 +49,7 @@ async def recommend(call: ThisCall, query: Annotated[ListQuery, Query()], body: 
 
 @router.post("/similar", response_model=ListReply)
 @direct
-async def similar(call: ThisCall, query: Annotated[SimilarQuery, Query()], body: BodyWithItems = NO_BODY) -> bytes:
+async def similar(call: ThisCall, query: Annotated[SimilarQuery, Query()], body: ListBody = NO_BODY) -> bytes:
     """Items that go with an item or a basket, which are themselves left out."""
     if not query.item_id and "item_ids" not in body.model_fields_set:
         raise RequestError(422, "item_id is missing. Add ?item_id=, or a basket as item_ids in the body.", "item_id")
@@ -67,7 +66,7 @@ async def trending(call: ThisCall, query: Annotated[ListQuery, Query()], body: L
 
 @router.post("/rank", response_model=ListReply)
 @direct
-async def rank(call: ThisCall, query: Annotated[RankQuery, Query()], body: BodyWithItems) -> bytes:
+async def rank(call: ThisCall, query: Annotated[RankQuery, Query()], body: ListBody) -> bytes:
     """Orders the body's `item_ids` for a user."""
     if "item_ids" not in body.model_fields_set:
         raise RequestError(422, "item_ids is missing. Give the items to order in the body.", "item_ids")

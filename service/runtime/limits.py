@@ -44,6 +44,3 @@ class BoundedExecutor:
 
     def close(self) -> None:
         self._executor.shutdown()
-
-
-Lane = BoundedExecutor

@@ -1,7 +1,6 @@
 """A limit on each client's rate, which the workers of a server share through a mapped file."""
 
 import mmap
-
 from hashlib import blake2b
 from pathlib import Path
 from time import monotonic

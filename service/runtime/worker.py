@@ -8,8 +8,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-import numpy as np
-
 from polyrec.core.home import Home
 from polyrec.core.placements import Placements
 from polyrec.core.placements_file import read_placements
@@ -91,10 +89,6 @@ class Worker:
             saved = await asyncio.to_thread(read_placements, self.home)
             if saved is not self._saved_placements:
                 self._saved_placements, self.placements = saved, Placements(saved, self.placements)
-
-    def count_listed_items(self) -> int:
-        model = self.models.loaded.live
-        return int(np.count_nonzero(model.is_listed(slice(model.catalogue.item_count))))
 
     async def _follow_catalogue(self) -> None:
         """So that a large change is mostly applied before a request has to wait for it."""

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import polyrec
-from polyrec.client.arguments import EventFields, BatchRequest
+from polyrec.client.arguments import BatchRequest, EventFields
 from polyrec.core.schema.batch import BatchEntry
 from polyrec.core.schema.writes import NewEvent
 

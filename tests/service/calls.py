@@ -2,6 +2,15 @@
 
 from prometheus_client.parser import text_string_to_metric_families
 
+DASHBOARD = "https://board.example"
+ROLES = ("public", "monitor", "read", "write", "admin")
+TOKEN_SECRET = "token-secret"
+EVENTS_PER_MINUTE = 20
+
+
+def key(role):
+    return {"authorization": f"Bearer {role}-secret"}
+
 
 def ok(response):
     assert response.status_code == 200, response.text

@@ -15,23 +15,23 @@ def outcome(settings, method, path, **headers):
         return error.status
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "outcomes"),
-    [
-        ("GET", "/ready", [Role.NONE, Role.READ, Role.WRITE, Role.ADMIN]),
-        ("HEAD", "/static/js/app.js", [Role.NONE, Role.READ, Role.WRITE, Role.ADMIN]),
-        ("POST", "/recommend", [401, Role.READ, Role.WRITE, Role.ADMIN]),
-        ("GET", "/metrics", [401, Role.READ, Role.WRITE, Role.ADMIN]),
-        ("POST", "/events", [401, 403, Role.WRITE, Role.ADMIN]),
-        ("PUT", "/users", [401, 403, Role.WRITE, Role.ADMIN]),
-        ("HEAD", "/users", [401, 403, 403, Role.ADMIN]),
-        ("DELETE", "/users", [401, 403, 403, Role.ADMIN]),
-        ("POST", "/experiments", [401, 403, 403, Role.ADMIN]),
-        ("GET", "/not-in-the-table", [401, 403, 403, Role.ADMIN]),
-    ],
-)
-def test_each_key_includes_the_one_before(method, path, outcomes):
-    assert [outcome(KEYS, method, path, authorization=f"Bearer {key}") for key in "xrwa"] == outcomes
+def test_a_head_request_needs_the_key_of_its_get_and_an_unlisted_route_the_admin_key():
+    assert outcome(KEYS, "HEAD", "/static/js/app.js") is Role.NONE
+    assert outcome(KEYS, "HEAD", "/users", authorization="Bearer w") == 403
+    assert outcome(KEYS, "GET", "/not-in-the-table", authorization="Bearer w") == 403
+
+
+def test_the_public_key_must_be_no_secret():
+    for secret in ("admin_key", "read_key", "token_secret"):
+        with pytest.raises(ValueError, match=secret):
+            Settings(public_key="same", **{secret: "same "})
+
+
+def test_without_keys_the_public_key_opens_no_other_origin():
+    guard = Guard(Settings())
+    assert guard.admit("POST", "/events", {}, b"key=any") is Role.PUBLIC
+    with pytest.raises(RequestError, match="POLYREC_PUBLIC_KEY"):
+        guard.admit("POST", "/events", {b"origin": b"https://other.example"}, b"key=any")
 
 
 def test_one_key_closes_every_route():

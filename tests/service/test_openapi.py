@@ -18,9 +18,24 @@ def test_the_list_routes_are_described_in_full(api):
     operation = ok(api.get("/openapi.json"))["paths"]["/recommend"]["post"]
     assert {parameter["name"] for parameter in operation["parameters"]} == {"user_id", "lambda", "n"}
     assert not operation["requestBody"].get("required")
-    assert "List" in str(operation["requestBody"])
+    assert "ListBody" in str(operation["requestBody"])
     assert "ListReply" in str(operation["responses"]["200"])
     assert "ErrorReply" in str(operation["responses"]["4XX"])
+
+
+def test_every_prefilled_body_is_accepted(api):
+    schema, statuses = ok(api.get("/openapi.json")), {}
+    for path, operations in schema["paths"].items():
+        for method, operation in operations.items():
+            if media := operation.get("requestBody", {}).get("content", {}).get("application/json"):
+                model = schema["components"]["schemas"].get(media["schema"].get("$ref", "").rpartition("/")[2])
+                body = media.get("example") or model["examples"][0]
+                query = {one["name"]: "p0001" for one in operation.get("parameters", []) if one["required"]}
+                statuses[path] = api.request(method, path, params=query, json=body).status_code
+                if path == "/experiments":
+                    api.delete(path, params={"name": body["name"]})
+    assert {"/rank", "/recommend/batch", "/experiments"} <= statuses.keys()
+    assert {path: status for path, status in statuses.items() if status >= 300} == {}
 
 
 def test_errors_are_json_on_routes_that_give_other_types(api):

@@ -33,11 +33,20 @@ def every_list(api):
 def test_a_rule_is_in_force_from_its_start_until_just_before_its_end():
     saved = [
         placement("*", rules=[hide("always", "a")]),
-        placement("home", rules=[hide("sale", "b", **{"from": 100, "until": 200}), hide("later", "c", **{"from": 150})]),
+        placement(
+            "home", rules=[hide("sale", "b", **{"from": 100, "until": 200}), hide("later", "c", **{"from": 150})]
+        ),
     ]
     schedule = Placements(saved)["home"].resolve(ListBody()).schedule
     names = {now: [rule.name for rule in schedule.in_force(now)][1:] for now in (99, 100, 150, 199.9, 200, 100.5)}
-    assert names == {99: [], 100: ["sale"], 150: ["sale", "later"], 199.9: ["sale", "later"], 200: ["later"], 100.5: ["sale"]}
+    assert names == {
+        99: [],
+        100: ["sale"],
+        150: ["sale", "later"],
+        199.9: ["sale", "later"],
+        200: ["later"],
+        100.5: ["sale"],
+    }
     assert schedule.in_force(300) is schedule.in_force(400)
     assert [rule.name for rule in Placements(saved)["unsaved"].resolve(ListBody()).schedule.in_force(0)] == ["always"]
 
@@ -55,7 +64,9 @@ def test_the_same_request_gets_the_same_objects_until_its_placement_changes():
 
 def test_a_body_never_gets_what_was_resolved_for_one_that_had_its_address():
     resolver = Placements()["home"]
-    assert [resolver.resolve(ListBody(novelty=n / 100)).options.novelty for n in range(100)] == [n / 100 for n in range(100)]
+    assert [resolver.resolve(ListBody(novelty=n / 100)).options.novelty for n in range(100)] == [
+        n / 100 for n in range(100)
+    ]
 
 
 def test_a_name_that_is_removed_and_saved_again_repeats_no_revision(tmp_path):
@@ -90,7 +101,10 @@ def test_the_request_outranks_the_variant_which_outranks_the_placement(api, ever
     every_list(defaults={"n": 2, "lambda": 0.125})
     assert shown()[:2] == (2, 0.125)
     ok(save(api, "ranked", defaults={"lambda": 0.25, "filter": {"category": "Coffee"}}))
-    variants = [{"name": name, "lambda": value, "options": {"filter": {"category": "Yoga"}}} for name, value in [("a", 0.5), ("b", 0.6)]]
+    variants = [
+        {"name": name, "lambda": value, "options": {"filter": {"category": "Yoga"}}}
+        for name, value in [("a", 0.5), ("b", 0.6)]
+    ]
     api.post("/experiments", json={"name": "ranked", "variants": variants, "placements": ["ranked"]}).raise_for_status()
     assert shown() == (2, 0.25, {"Coffee"})
     assert shown("user_id=u1") in [(2, 0.5, {"Yoga"}), (2, 0.6, {"Yoga"})]
@@ -154,7 +168,9 @@ def test_nothing_in_a_request_lifts_a_hide_on_any_route(api, every_list):
     asked = {"recommend": lifting, "trending": lifting, "similar": lifting | {"item_ids": ["p0005"]}}
     asked["rank"] = lifting | everything
     lists = [ok(api.post(f"/{route}", json=body))["items"] for route, body in asked.items()]
-    batch = ok(api.post("/recommend/batch", json={"requests": [body | {"route": route} for route, body in asked.items()]}))
+    batch = ok(
+        api.post("/recommend/batch", json={"requests": [body | {"route": route} for route, body in asked.items()]})
+    )
     lists += [reply["items"] for reply in batch["results"]]
     interests = ok(api.post("/interests", json=lifting))["interests"]
     lists.append([item for interest in interests for item in interest["top_items"]])

@@ -1,38 +1,16 @@
 """One server as an operator would set it up: two workers, keys, a dashboard's origin and an access log."""
 
 import json
-import shutil
 
-import httpx
 import pytest
 
-from tests.service.calls import item_ids, metric, ok, refusal
+from tests.service.calls import DASHBOARD, item_ids, key, metric, ok, refusal
 from tests.support.redis import wait_until
-from tests.support.server import serving
-
-DASHBOARD = "https://board.example"
-SETTINGS = {f"POLYREC_{role.upper()}_KEY": f"{role}-secret" for role in ("read", "write", "admin")}
 
 
-@pytest.fixture(scope="module")
-def log(tmp_path_factory):
-    return tmp_path_factory.mktemp("production") / "log"
-
-
-@pytest.fixture(scope="module")
-def api(trained_home, log):
-    """Opens a connection for each request, so that both workers get some."""
-    home, env = shutil.copytree(trained_home, log.with_name("home")), SETTINGS | {"POLYREC_ALLOWED_ORIGINS": DASHBOARD}
-    with (
-        log.open("w") as stderr,
-        serving(home, "--workers", 2, "--access-log", env=env, stderr=stderr) as server,
-        httpx.Client(base_url=server.url, headers=key("admin") | {"connection": "close"}, timeout=30) as client,
-    ):
-        yield client
-
-
-def key(role):
-    return {"authorization": f"Bearer {role}-secret"}
+@pytest.fixture
+def api(production):
+    return production
 
 
 def log_line(log, response):
@@ -51,15 +29,6 @@ def from_each_worker(ask):
 
     wait_until(both_answered)
     return responses
-
-
-def test_keys(api):
-    missing = api.post("/recommend", headers=key("wrong"))
-    assert (missing.status_code, missing.headers["www-authenticate"]) == (401, "Bearer")
-    assert refusal(api.post("/events", json={"events": []}, headers=key("read"))) == (403, "Authorization")
-    assert ok(api.post("/events", json={"events": []}, headers=key("write"))) == {"accepted": 0, "duplicates": 0}
-    for path in ("/", "/docs", "/openapi.json", "/health"):
-        assert api.get(path, headers=key("wrong")).status_code == 200
 
 
 def test_only_the_admin_key_shows_stored_history(api):
@@ -97,11 +66,25 @@ def test_writes_count_at_once_on_every_worker(api):
 
 
 def test_metrics_cover_every_worker(api):
-    responses = from_each_worker(lambda: api.post("/trending"))
-    wait_until(lambda: metric(api, "polyrec_requests_total", route="/trending", status="200") == len(responses))
+    def count():
+        return metric(api, "polyrec_requests_total", route="/trending", status="200")
+
+    before, responses = count(), from_each_worker(lambda: api.post("/trending"))
+    wait_until(lambda: count() == before + len(responses))
 
 
-def test_the_log_has_request_ids_and_nothing_personal(api, log):
+def test_a_saved_placement_reaches_every_worker(api):
+    ok(api.put("/placements", json={"name": "spread", "defaults": {"n": 3}}))
+
+    def lengths():
+        responses = from_each_worker(lambda: api.post("/recommend", json={"placement": "spread"}))
+        return {len(item_ids(response)) for response in responses}
+
+    wait_until(lambda: lengths() == {3})
+
+
+def test_the_log_has_request_ids_and_nothing_personal(api, production_log):
+    log = production_log
     api.get("/ann@example.com")
     response = api.post("/recommend?user_id=ann@example.com", json={"attributes": {"area": "Marsh Lane"}})
     assert log_line(log, response).items() >= {"method": "POST", "route": "/recommend", "status": 200}.items()
