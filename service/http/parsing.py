@@ -11,7 +11,7 @@ from starlette.types import Receive
 
 from polyrec.core.spelling import likely_name
 from polyrec.service.http.access import KEY_PARAMETER
-from polyrec.service.http.errors import MAX_SHOWN_NAME, RequestError, invalid
+from polyrec.service.http.errors import MAX_SHOWN_NAME, QUERY_FIELDS, RequestError, invalid
 from polyrec.service.runtime.limits import Slots
 
 MAX_BODY_BYTES = 8 * 2**20
@@ -82,6 +82,8 @@ def validate(model: type[Model], given: Any) -> Model:
 
 def _unknown_parameter(name: str, known: Set[str], body_fields: Set[str]) -> RequestError:
     meant = name if name in body_fields else SYNONYMS.get(name.lower()) or likely_name(name, {*known, *body_fields})
+    if name in QUERY_FIELDS:  # right for another route, so no slip of the pen
+        meant = None
     if meant in known:
         remedy = f"Did you mean {meant}?"
     elif meant in body_fields:

@@ -17,7 +17,7 @@ from tests.service.calls import item_ids, ok, refusal
         ("POST", "/recommend?item_id=p0001", "item_id", "takes lambda, n, user_id"),
         ("POST", "/recommend/batch?n=3", "n", "takes none"),
         ("GET", "/interests?user=u1", "user", "mean user_id"),
-        ("GET", "/stats?form=now-1h", "form", "from"),
+        ("GET", "/stats?steps=1h", "steps", "mean step"),
         ("DELETE", "/items?item_id=p0001&dry_run=1", "dry_run", "takes item_id"),
     ],
 )
