@@ -38,7 +38,7 @@ def create_app(worker: Worker) -> ASGIApp:
     )
     for router in (*ROUTERS, build_router(worker.analytics)):
         api.include_router(router)
-    add_pages(api)
+    add_pages(api, worker.settings)
     return Gateway(worker, api)
 
 
