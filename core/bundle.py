@@ -7,10 +7,13 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from polyrec.core.bundle_upgrade import from_format_1
 from polyrec.core.errors import BundleError
+from polyrec.core.event_names import DISLIKE, EVENT_WEIGHTS, canonical_type
 
-FORMAT = 1
+FORMAT = 2
 WIDTH = 64  # of item and interest vectors; an item's last entry is its bias
+FACTOR_NAMES = tuple(f"factor_{number}" for number in range(8))  # for NDMF: a vector's leading principal components
 MANIFEST = "manifest.json"
 REPORT = "report.json"
 
@@ -21,6 +24,14 @@ Pooling = Literal["max", "mixture", "attention"]
 class EventType(BaseModel):
     weight: float
     repeats: bool  # whether users come back to an item after such an event
+
+
+class RankerInputs(BaseModel):
+    """The features in the columns of the ranker's graph, by name."""
+
+    candidates: list[str]
+    users: list[str]
+    anonymous: bool = True  # whether it has learned to rank for users who have no interests
 
 
 class Manifest(BaseModel):
@@ -34,14 +45,25 @@ class Manifest(BaseModel):
     window: int  # how many recent events the encoder reads
     products: int
     items: int
-    cutoff: int  # time features count back from here
-    horizon: int  # their unit, in seconds
+    cutoff: int  # the time of the last events that training read
+    horizon: int  # the unit of past events' ages, in seconds
+    half_life: int  # in events: how long what is popular stays so
+    seconds_per_event: float
     clusters: int  # of categories, for NDMF's k(u)
-    follows_time: bool  # whether the moment decides much, so that popular items deserve more of the candidates
     event_types: dict[str, EventType]  # "" stands for missing and unknown types
-    effort: float = 1.0  # scales the number of candidates
-    suggested_lambda: float = 0.0
+    statistics: list[str]  # the columns of stats.npy
+    ranker: RankerInputs | None = None
+    blend: dict[str, float] = {}  # weights of features, for a model that had too few events to learn a ranker
+    quotas: dict[str, int] = {}  # of the candidate sources, by name; any other brings its most
+    suggested_lambda: float = 0.0  # for a list of up to ten
+    suggested_lambda_at_50: float = 0.0
     checksums: dict[str, str] = {}
+
+    def event_type(self, name: str) -> EventType:
+        """Of any name, as it was sent or stored."""
+        ours, unknown = canonical_type(name) or "", self.event_types[""]
+        weight = 0 if ours == DISLIKE else EVENT_WEIGHTS.get(ours, unknown.weight)
+        return self.event_types.get(ours) or EventType(weight=weight, repeats=unknown.repeats)
 
 
 def _checksum(path: Path) -> str:
@@ -72,7 +94,7 @@ def read_manifest(folder: Path) -> Manifest:
                 f"Model {folder.name} has format {fields['format']}, and this polyrec reads up to {FORMAT}. "
                 "Upgrade polyrec, or train again."
             )
-        return Manifest.model_validate(fields)
+        return Manifest.model_validate(from_format_1(fields) if fields["format"] == 1 else fields)
     except (OSError, ValueError, KeyError, TypeError, ValidationError):
         raise _damaged(folder, MANIFEST) from None
 

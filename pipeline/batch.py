@@ -1,35 +1,67 @@
 """Requests that pass through the pipeline together, and all that the pass found out."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from polyrec.core.schema.lists import Strategy
-from polyrec.pipeline.candidates.eligibility import Selection
 from polyrec.pipeline.candidates.pool import Candidates
-from polyrec.pipeline.candidates.popular import Popular
+from polyrec.pipeline.diversify.rules import Rules
+from polyrec.pipeline.live.popularity import Popular
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.users.history import Users
 from polyrec.pipeline.users.interests import Interests
 
+# Personal and anonymous lists go through the ranker; the others keep the order of their counts.
+Mode = Literal["personal", "anonymous", "trending", "bestsellers"]
+USUAL, DEEP, EXHAUSTIVE = range(3)  # how far the search for candidates goes
+NO_PRODUCTS = np.zeros(0, np.int32)
+
+
+class Replayed(NamedTuple):
+    """How training's questions differ from requests."""
+
+    now: int  # items count as listed if they were then, whatever has sold out since
+    quotas: Mapping[str, int]  # of the candidate sources, in place of the manifest's
+
 
 class Batch(NamedTuple):
-    """Its requests share a filter, and their lists are all personal or all popular. One with rules runs alone."""
+    """Its requests share their rules and their mode."""
 
+    members: Sequence[int]  # the requests' places in the call
     queries: Sequence[Query]
     strategies: Sequence[Strategy]
     sizes: np.ndarray
-    shortlists: np.ndarray
     lambdas: np.ndarray
     users: Users
-    selection: Selection
+    mode: Mode
+    rules: Rules
     popular: Popular
-    now: int
+    quotas: Mapping[str, int]
+    reach: int = USUAL
+    under_caps: np.ndarray = NO_PRODUCTS  # further candidates for a list that `max_per` left short
 
     @property
     def personal(self) -> bool:
-        return self.strategies[0] != "popular"
+        return self.mode == "personal"
+
+    def take(self, users: list[int]) -> "Batch":
+        return self._replace(
+            members=[self.members[user] for user in users],
+            queries=[self.queries[user] for user in users],
+            strategies=[self.strategies[user] for user in users],
+            sizes=self.sizes[users],
+            lambdas=self.lambdas[users],
+            users=self.users.take(users),
+        )
+
+
+class Lists(NamedTuple):
+    """User u's list is places[starts[u] : starts[u + 1]], as places among the candidates."""
+
+    starts: np.ndarray
+    places: np.ndarray
 
 
 class Outcome(NamedTuple):
@@ -37,4 +69,28 @@ class Outcome(NamedTuple):
     interests: Interests
     candidates: Candidates
     scores: np.ndarray  # each candidate's final log-odds
-    chosen: list[np.ndarray]  # each user's list, as places in `candidates`
+    lists: Lists
+
+
+class Result(NamedTuple):
+    """One request's part of an outcome."""
+
+    outcome: Outcome
+    user: int
+
+    @property
+    def chosen(self) -> np.ndarray:
+        starts, places = self.outcome.lists
+        return places[starts[self.user] : starts[self.user + 1]]
+
+    @property
+    def items(self) -> np.ndarray:
+        return self.outcome.candidates.items[self.chosen]
+
+    @property
+    def products(self) -> np.ndarray:
+        return self.outcome.candidates.products[self.chosen]
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.outcome.scores[self.chosen]

@@ -1,4 +1,4 @@
-"""How the pipeline's loops are compiled."""
+"""How the pipeline's loops are compiled, and the primitives that they share."""
 
 from typing import Any
 
@@ -12,7 +12,12 @@ from polyrec.core.bundle import WIDTH
 from polyrec.pipeline.kernel_cache import enable_cache
 
 # Reordered sums vectorise. Infinities keep their meaning, which full fastmath would not promise.
-_OPTIONS = {"cache": enable_cache(), "fastmath": {"reassoc", "contract", "arcp", "afn", "nsz"}, "error_model": "numpy"}
+_OPTIONS = {
+    "cache": enable_cache(),
+    "fastmath": {"reassoc", "contract", "arcp", "afn", "nsz"},
+    "error_model": "numpy",
+    "nogil": True,
+}
 kernel = njit(**_OPTIONS)
 inlined = njit(**_OPTIONS, inline="always")
 
@@ -52,3 +57,26 @@ def inner(left: np.ndarray, left_row: int, right: np.ndarray, right_row: int) ->
 def best_first(values: np.ndarray) -> np.ndarray:
     """The places of float32 values in descending order; equal ones keep theirs."""
     return np.argsort(-values.astype(np.float64), kind="mergesort")
+
+
+@kernel
+def kth_largest(values: np.ndarray, k: int) -> np.float32:
+    """Counting from 1. It reorders `values`."""
+    low, high = 0, len(values) - 1
+    while low < high:
+        pivot, left, right = values[(low + high) // 2], low, high
+        while left <= right:
+            while values[left] > pivot:
+                left += 1
+            while values[right] < pivot:
+                right -= 1
+            if left <= right:
+                values[left], values[right] = values[right], values[left]
+                left, right = left + 1, right - 1
+        if k - 1 <= right:
+            high = right
+        elif k - 1 >= left:
+            low = left
+        else:
+            break
+    return values[k - 1]

@@ -2,14 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
-from polyrec.core.schema.lists import DEFAULT_N, ListOptions, Strategy
+from polyrec.core.schema.lists import DEFAULT_N, NO_OPTIONS, Kind, ListOptions, Route, Strategy
 from polyrec.core.schema.rules import Rule
-
-Route = Literal["recommend", "similar", "trending", "rank"]
-Kind = Literal["alike", "together"]
-NO_OPTIONS = ListOptions()
 
 
 @dataclass(slots=True)
@@ -23,6 +18,7 @@ class Query:
     kind: Kind | None = None  # of /similar
     bestsellers: bool = False  # popular items, whoever asks
     left_out: bytes = b""  # the `item_keys` of other lists, whose products this one leaves out
+    at: int = 0  # when it was asked, if that is not now
 
 
 @dataclass(slots=True)

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from polyrec.pipeline.bundle.graphs import COLD_TOWER, ENCODER
-from polyrec.training.data.events import Events
-from polyrec.training.data.splits import Cases
+from polyrec.training.data.cases import Cases
+from polyrec.training.data.events import Histories
 from polyrec.training.fitting.encoder_trainer import EncoderTrainer
 from polyrec.training.fitting.examples import Examples
 from polyrec.training.fitting.export import export_encoder, export_tower
@@ -24,7 +24,11 @@ _SAMPLE_USERS = 250
 
 
 def fit_encoder(workspace: Workspace) -> None:
-    plan, events, inputs = workspace.read_plan(), Events.load(workspace.events), dict(np.load(workspace.encoder_inputs))
+    plan, events, inputs = (
+        workspace.read_plan(),
+        Histories.load(workspace.events),
+        dict(np.load(workspace.encoder_inputs)),
+    )
     gains, tokens, attributes = inputs["gains"], inputs["table_tokens"], inputs["attributes"]
     folds = [Examples(events, gains, ends, len(tokens), plan.repeats) for ends in inputs["fold_ends"]]
     rng, kind = np.random.default_rng(plan.seed), ENCODERS[plan.encoder]
@@ -33,7 +37,9 @@ def fit_encoder(workspace: Workspace) -> None:
     if recipe.spectral_start:
         items.start_from(folds[0].spectral_directions(rng))
     trainer = EncoderTrainer(Retriever(items, kind(recipe)).to(DEVICE), plan.seed)
-    validation = Validation(folds[0], Cases(*inputs["validation"]), gains, plan.repeats, rng)
+    validation = Validation(
+        folds[0], Cases(*(inputs[f"validation_{name}"] for name in Cases._fields)), gains, plan.repeats, rng
+    )
 
     for number, examples in enumerate(folds):
         if number:
@@ -41,7 +47,7 @@ def fit_encoder(workspace: Workspace) -> None:
         else:
             trainer.fit(examples, validation, plan.max_epochs)
         if RANK == 0:
-            retriever, folder = trainer.best.requires_grad_(False), workspace.fit(number)
+            retriever, folder = trainer.best.requires_grad_(False), workspace.fold(number)
             _save(retriever, validation, folder)
             np.save(folder / FITTED_COUNTS, examples.counts)
             if len(described := np.flatnonzero(attributes.any(1) & (examples.lengths > 0))) >= LEAST_USERS:

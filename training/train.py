@@ -1,136 +1,163 @@
 """One training run, from the log to a promoted model."""
 
+import shutil
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from polyrec.core.bundle import Manifest, write_manifest
+from polyrec.core.bundle import Manifest, RankerInputs, read_manifest, verify, write_manifest
 from polyrec.core.errors import BundleError
 from polyrec.core.home import Home
 from polyrec.core.progress import Progress
 from polyrec.core.registry import Registry
 from polyrec.core.settings import Settings
-from polyrec.core.store.store import open_store
+from polyrec.core.store import Store, open_store
 from polyrec.core.syncing.sync import sync
 from polyrec.pipeline.bundle.graphs import RANKER
 from polyrec.pipeline.catalogue.catalogue import Catalogue
-from polyrec.pipeline.catalogue.snapshot import write_snapshot
+from polyrec.pipeline.catalogue.snapshot import stream_snapshot
 from polyrec.pipeline.recommender import Recommender
 from polyrec.training.build.assembly import assemble_folds
 from polyrec.training.build.publishing import publish, work_folder
-from polyrec.training.build.ranker_examples import lessons_from
+from polyrec.training.build.ranker_examples import ranker_examples
+from polyrec.training.build.statistics import STATISTICS
 from polyrec.training.data.corpus import Corpus
-from polyrec.training.evaluation.effort import choose_effort
-from polyrec.training.evaluation.gate import Verdict, better_baselines, judge
-from polyrec.training.evaluation.report import read_report, save_report
+from polyrec.training.evaluation.gate import LEAST_CASES, GateVerdict, Incumbent, better_baselines, judge
+from polyrec.training.evaluation.quotas import choose_quotas
+from polyrec.training.evaluation.replay import NO_EVENTS
+from polyrec.training.evaluation.report import save_report
 from polyrec.training.evaluation.scoring import Evaluation
+from polyrec.training.evaluation.since_training import as_trained, in_time_order, unread_moments
+from polyrec.training.evaluation.trade_off import trade_off
 from polyrec.training.workspace import EncoderShape, Workspace
-
-_NOTHING_LISTED = (
-    "No held-out event names an item that is listed now. "
-    "Check that the catalogue has the events' item ids, and that its items are available."
-)
 
 
 def train(home: Home, settings: Settings, torchrun: str | None = None) -> dict[str, Any]:
     """Adds a model version, promotes it if it passes the gate, and returns its report."""
     registry, progress = Registry(home), Progress()
-    with work_folder(home) as folder:
-        workspace = Workspace(folder)
+    with work_folder(home) as folder, open_store(home, settings) as store:
+        workspace, live = Workspace(folder), _live_folder(registry)
         with progress.stage("read", "Reading the log"):
-            corpus = _read(home, settings, workspace)
+            sync(home, store)
+            stream_snapshot(workspace.catalogue, store.items_since, live and live / "catalogue")
+            corpus = Corpus(
+                home, Catalogue(workspace.catalogue), settings, read_manifest(live).log_mark if live else None
+            )
+            corpus.hand_over(workspace, settings)
         with progress.stage("encoder", f"Fitting the {settings.encoder} encoder"):
             workspace.run_stage("fit_encoder", torchrun)
         manifest = _manifest(registry, corpus, workspace, settings)
         with progress.stage("index", "Counting neighbours and building the index"):
             index = assemble_folds(workspace, corpus, manifest, settings.shards)
-        tested, final = (workspace.fold(len(corpus.split.folds) - back) for back in (2, 1))
         if settings.ranker:
             with progress.stage("ranker", "Fitting the ranker"):
                 _fit_ranker(workspace, corpus, settings)
         with progress.stage("evaluate", "Evaluating"):
-            candidate = Recommender(tested)
-            manifest.effort = choose_effort(candidate, corpus.questions, corpus.split.tuning)
-            findings = _evaluate(candidate, corpus, registry)
+            overall, findings = _evaluate(workspace, corpus)
+            verdict = _gate(overall, workspace, corpus, home, store, live)
 
-        report: dict[str, Any] = (
+        final = workspace.fold(len(corpus.split.folds) - 1)
+        report = (
             _facts(manifest, corpus)
             | findings
-            | {"index": index, "effort": manifest.effort, "seconds": progress.seconds}
+            | {"gate": verdict._asdict(), "index": index, "seconds": progress.seconds}
         )
-        manifest.suggested_lambda = findings["suggested_lambda"]
-        workspace.catalogue.rename(final / "catalogue")
-        write_manifest(final, manifest)
-        save_report(final, report)
-        publish(home, final, manifest)
-        if report["gate"]["passed"]:
+        with progress.stage("publish", "Publishing"):
+            (final / "catalogue").unlink()
+            workspace.catalogue.rename(final / "catalogue")
+            save_report(final, report)
+            publish(home, final, read_manifest(final))
+        if verdict.passed:
             registry.promote(manifest.version)
         registry.prune(settings.keep_models)
     return report
 
 
-def _read(home: Home, settings: Settings, workspace: Workspace) -> Corpus:
-    with open_store(home, settings) as store:
-        sync(home, store)
-        write_snapshot(workspace.catalogue, store.items_since(0))
-    corpus = Corpus(home, Catalogue(workspace.catalogue), settings)
-    corpus.hand_over(workspace, settings)
-    return corpus
+def _live_folder(registry: Registry) -> Path | None:
+    """None if there is no live model, or it is damaged."""
+    with suppress(BundleError):
+        verify(folder := registry.path_or_live())
+        return folder
+    return None
 
 
 def _manifest(registry: Registry, corpus: Corpus, workspace: Workspace, settings: Settings) -> Manifest:
+    pace = corpus.split.pace
     return Manifest(
         version=registry.next_version(),
         created_at=time.time(),
-        log_mark=int(corpus.events.positions.max()),
+        log_mark=corpus.log_mark,
         encoder=settings.encoder,
         products=corpus.catalogue.product_count,
         items=corpus.catalogue.item_count,
         cutoff=corpus.split.folds[-1].cutoff,
-        horizon=corpus.split.horizon,
+        horizon=pace.horizon,
+        half_life=pace.half_life,
+        seconds_per_event=pace.seconds_per_event,
         clusters=int(corpus.content.clusters.max()) + 1,
-        follows_time=corpus.split.kind == "time",
         event_types=corpus.event_types,
+        statistics=STATISTICS,
         **EncoderShape.model_validate_json(workspace.encoder_shape.read_bytes()).model_dump(),
     )
 
 
+def _settle(workspace: Workspace, corpus: Corpus, **findings: Any) -> None:
+    """Writes what a stage found into every fold's manifest."""
+    for folder in map(workspace.fold, range(len(corpus.split.folds))):
+        write_manifest(folder, read_manifest(folder).model_copy(update=findings))
+
+
 def _fit_ranker(workspace: Workspace, corpus: Corpus, settings: Settings) -> None:
-    rng, split = np.random.default_rng(settings.seed), corpus.split
-    tested, final = len(split.folds) - 2, len(split.folds) - 1
-    sources = [
-        *((number, fold.lessons, False) for number, fold in enumerate(split.folds)),
-        (tested, split.late_lessons, True),
-    ]
-    lessons = [
-        lesson | {"late": late}
-        for number, cases, late in sources
-        if len(cases.users)
-        for lesson in lessons_from(Recommender(workspace.fold(number)), corpus.questions, cases, rng)
-    ]
-    if lessons:
-        arrays: dict[str, Any] = {name: np.array([lesson[name] for lesson in lessons]) for name in lessons[0]}
-        np.savez(workspace.lessons, **arrays)
-        workspace.run_stage("fitting.fit_ranker")
-        workspace.ranker(final=False).rename(workspace.fold(tested) / RANKER)
-        workspace.ranker(final=True).rename(workspace.fold(final) / RANKER)
+    split, rng = corpus.split, np.random.default_rng(settings.seed)
+    cases, replayed = split.examples.joined(split.late_examples), corpus.replayed_after(split.folds[0])
+    names, examples = ranker_examples(Recommender(workspace.fold(0)), corpus.replay, cases, replayed, rng)
+    if not len(numbers := examples.pop("case")):
+        return
+    np.savez(
+        workspace.ranker_examples, person=cases.users[numbers], late=numbers >= len(split.examples.users), **examples
+    )
+    del examples
+    workspace.ranker_inputs.write_text(names.model_dump_json())
+    workspace.run_stage("fitting.fit_ranker")
+    for number in range(len(split.folds)):
+        shutil.copy(workspace.ranker(final=number == len(split.folds) - 1), workspace.fold(number) / RANKER)
+    _settle(workspace, corpus, ranker=RankerInputs.model_validate_json(workspace.ranker_inputs.read_bytes()))
 
 
-def _evaluate(candidate: Recommender, corpus: Corpus, registry: Registry) -> dict[str, Any]:
-    overall = Evaluation(candidate, corpus.questions, corpus.split.test)
-    try:
-        live = Recommender(registry.path_or_live())
-    except BundleError:
-        verdict = Verdict(True, "There is no working live model to compare it with.")
-    else:
-        unread = corpus.events.positions > live.model.manifest.log_mark
-        recent = Evaluation(candidate, corpus.questions, corpus.split.test, unread)
-        verdict = judge(overall, recent, live, read_report(live.model.folder), corpus.split.kind)
-    notes = better_baselines(overall) if len(overall.cases.users) else [_NOTHING_LISTED]
-    extras = {"interests": overall.interests(), "notes": notes, "gate": verdict._asdict()}
-    return overall.accuracy() | overall.trade_off() | extras
+def _evaluate(workspace: Workspace, corpus: Corpus) -> tuple[Evaluation, dict[str, Any]]:
+    """Each replay moves a model's live state on, so each opens the first fold anew."""
+    split, folder, replayed = corpus.split, workspace.fold(0), corpus.replayed_after(corpus.split.folds[0])
+    quotas = choose_quotas(Recommender(folder), corpus.replay, split.examples, replayed)
+    _settle(workspace, corpus, quotas=quotas)
+    overall = Evaluation(corpus.replay, split.test)
+    overall.score_beside_baselines(tested := Recommender(folder), replayed)
+    curve = trade_off(overall, Recommender(folder), replayed)
+    _settle(workspace, corpus, **{name: curve[name] for name in ("suggested_lambda", "suggested_lambda_at_50")})
+    extras = {"interests": overall.interests(), "notes": better_baselines(overall), "quotas": quotas}
+    return overall, overall.accuracy(tested) | curve | extras
+
+
+def _gate(
+    overall: Evaluation, workspace: Workspace, corpus: Corpus, home: Home, store: Store, live: Path | None
+) -> GateVerdict:
+    if live is None or corpus.unread is None:
+        return GateVerdict(True, "There is no working live model to compare it with.")
+    split, events, unread, registry = corpus.split, corpus.events, corpus.unread, Registry(home)
+    number, cases, to_count = max(len(split.folds) - 2, 0), split.test, NO_EVENTS
+    if split.kind == "time":
+        cases = unread_moments(events, unread & (events.ranks >= split.folds[number].read), split.pace)
+        to_count = in_time_order(events, unread)
+    recent, scores = Evaluation(corpus.replay, cases, unread), None
+    if len(recent.warm) >= LEAST_CASES:
+        recent.score_beside_baselines(Recommender(workspace.fold(number)), corpus.replayed_after(split.folds[number]))
+        scores = recent.score_rival(as_trained(live, home, store), to_count)
+    return judge(
+        overall, recent, Incumbent(registry.report(live.name), bool(registry.rolled_back_to()), scores), split.kind
+    )
 
 
 def _facts(manifest: Manifest, corpus: Corpus) -> dict[str, Any]:
@@ -142,5 +169,6 @@ def _facts(manifest: Manifest, corpus: Corpus) -> dict[str, Any]:
         "encoder": manifest.encoder,
         "split": corpus.split.kind,
         "data": {"users": events.user_count, "items": manifest.items, "events": len(events.times)},
+        "half_life_seconds": round(manifest.half_life * manifest.seconds_per_event),
         "repeats": {name or "untyped": manifest.event_types[name].repeats for name in present},
     }

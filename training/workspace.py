@@ -2,16 +2,16 @@
 
 import os
 import shlex
-import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel
 
 from polyrec.core.errors import PolyrecError
+from polyrec.core.progress import run_relayed
 from polyrec.core.settings import EncoderName
+from polyrec.training.data.splits import SplitKind
 
 FITTED_VECTORS, FITTED_COUNTS = "fitted.npy", "fitted_counts.npy"
 SAMPLE_INTERESTS = "sample_interests.npy"  # stays in the bundle, to measure the recall of a rebuilt index
@@ -22,7 +22,7 @@ class Plan(BaseModel):
     interests: int
     seed: int
     max_epochs: int | None
-    split: Literal["users", "time"]
+    split: SplitKind
     repeats: bool
     attribute_tokens: int
     attribute_unknowns: list[int]  # each field's token for an unknown value
@@ -58,8 +58,13 @@ class Workspace:
         return self.path / "encoder-shape.json"
 
     @property
-    def lessons(self) -> Path:
-        return self.path / "lessons.npz"
+    def ranker_examples(self) -> Path:
+        return self.path / "ranker-examples.npz"
+
+    @property
+    def ranker_inputs(self) -> Path:
+        """The names of the examples' features; after the fit, of those that the ranker takes."""
+        return self.path / "ranker-inputs.json"
 
     @property
     def catalogue(self) -> Path:
@@ -67,10 +72,6 @@ class Workspace:
 
     def ranker(self, final: bool) -> Path:
         return self.path / ("final-ranker.onnx" if final else "tested-ranker.onnx")
-
-    def fit(self, number: int) -> Path:
-        """The encoder, the tower and the item vectors after so many refits."""
-        return self.path / f"fit-{number}"
 
     def fold(self, number: int) -> Path:
         return self.path / f"fold-{number}"
@@ -84,10 +85,8 @@ class Workspace:
         # Idle OpenMP threads would spin, and cuBLAS repeats exactly only with a fixed workspace.
         variables = {"OMP_WAIT_POLICY": "PASSIVE", "CUBLAS_WORKSPACE_CONFIG": ":4096:8"} | dict(os.environ)
         variables["POLYREC_END_WITH_STDIN"] = "1"
-        # The stage watches this pipe, and so ends if this process is killed.
-        with subprocess.Popen(command, stdin=subprocess.PIPE, env=variables) as stage:
-            if status := stage.wait():
-                raise PolyrecError(
-                    f"Training's {module} stage ended with status {status}, and the home is as it was. "
-                    "If no message above says why, it probably ran out of memory."
-                )
+        if status := run_relayed(command, variables):
+            raise PolyrecError(
+                f"Training's {module} stage ended with status {status}, and the home is as it was. "
+                "If no message above says why, it probably ran out of memory."
+            )

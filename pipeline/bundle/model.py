@@ -1,55 +1,70 @@
-"""A bundle opened for serving: its catalogue, its tables of products and its index, all kept in step."""
+"""A bundle opened for serving: its catalogue, tables, index and live state, all kept in step."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from polyrec.core.bundle import verify
+from polyrec.core.bundle import FACTOR_NAMES, verify
 from polyrec.core.records import ItemChanges
 from polyrec.index.shards import Shards
+from polyrec.pipeline.bundle.vocabulary import Vocabularies
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.growing import load_shared, with_room
 from polyrec.pipeline.content.vectors import ContentModel
-from polyrec.pipeline.rank.layout import STAT_FACTORS, STAT_RARITY
+from polyrec.pipeline.live.counting import LiveEvents
+from polyrec.pipeline.live.popularity import Popularity
+from polyrec.pipeline.live.state import FOLDER, LiveState
 
 
 class Tables(NamedTuple):
-    """What the model knows of each product. Arrays may be longer than the catalogue."""
+    """What training found out about each product. Arrays may be longer than the catalogue."""
 
     vectors: np.ndarray
-    stats: np.ndarray  # see layout.py
+    stats: np.ndarray  # the manifest names the columns
     trained: np.ndarray  # whether the vector comes from events and not from content
     indexed: np.ndarray
     link_ends: np.ndarray  # product p's neighbours are linked[link_ends[p, 0] : link_ends[p, 1]]
     linked: np.ndarray
-    link_weights: np.ndarray  # a column for each of layout.LINKS
+    link_weights: np.ndarray  # a column for each of LINKS
     segment_lifts: np.ndarray  # [attribute tokens, favourites]: the log of how much more such users choose it
     basis: np.ndarray  # vector @ basis gives NDMF's factors
 
 
 PER_PRODUCT = ("vectors", "stats", "trained", "indexed", "link_ends")
+# A link to a neighbour has a weight for each: it comes soon after, shortly before, or in the same stretch of history.
+LINKS = ("after", "before", "around")
 
 
 class Scratch(NamedTuple):
     """Zeroed arrays that a kernel borrows for one request and hands back zeroed."""
 
-    taken: np.ndarray
-    votes: np.ndarray
-    slots: np.ndarray
-    affinity: np.ndarray
+    votes: np.ndarray  # per product
+    slots: np.ndarray  # per product
+    affinity: np.ndarray  # per category
 
 
 class Model:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.manifest = verify(folder)
+        self.manifest = manifest = verify(folder)
         self.catalogue = Catalogue(folder / "catalogue")
         self.tables = Tables(*(load_shared(folder / f"{name}.npy") for name in Tables._fields))
+        self.stat_columns = {name: column for column, name in enumerate(manifest.statistics)}
+        self.vocabularies = Vocabularies.load(folder)
         self.shards = Shards(folder / "index")
         self._content = ContentModel.load(folder)
         self._typical_stats = np.load(folder / "typical_stats.npy")
         self.scratch = self._new_scratch()
+
+        self.log_position = manifest.log_mark  # up to which the live state has counted
+        self.popularity = Popularity(folder)
+        self.live = LiveState(manifest, len(self.tables.vectors), self.vocabularies.context.size)
+        if (folder / FOLDER).exists():
+            self.live.load(folder)
+        else:
+            self.live.assume_steady(self.popularity.trained_counts)
+        self._refresh_popularity()
 
     def apply(self, changes: ItemChanges) -> None:
         catalogue, known = self.catalogue, self.catalogue.product_count
@@ -57,24 +72,29 @@ class Model:
         count = catalogue.product_count
         if count > len(self.tables.vectors):
             self.tables = self.tables._replace(**{n: with_room(getattr(self.tables, n), count) for n in PER_PRODUCT})
-        if count > len(self.scratch.taken) or catalogue.category_count > len(self.scratch.affinity):
+            self.live.make_room(len(self.tables.vectors))
+            self._refresh_popularity()
+        if count > len(self.scratch.slots) or catalogue.category_count > len(self.scratch.affinity):
             self.scratch = self._new_scratch()
 
         tables = self.tables
         tables.stats[known:count] = self._typical_stats
         if len(untrained := changed[~tables.trained[changed]]):
             tables.vectors[untrained] = self._content.vectors(catalogue, untrained)
-            tables.stats[untrained, STAT_FACTORS:STAT_RARITY] = tables.vectors[untrained] @ tables.basis
+            factors = [self.stat_columns[name] for name in FACTOR_NAMES]
+            tables.stats[np.ix_(untrained, factors)] = tables.vectors[untrained] @ tables.basis
             tables.indexed[untrained] = False
         if len(missing := relisted[~tables.indexed[relisted]]):
             self.shards.add(missing, tables.vectors[missing])
             tables.indexed[missing] = True
 
+    def count(self, events: LiveEvents) -> None:
+        self.live.count(events, self.catalogue.arrays.product_keys)
+        self._refresh_popularity()
+
+    def _refresh_popularity(self) -> None:
+        self.popularity.refresh(self.live, self.catalogue.arrays.product_keys)
+
     def _new_scratch(self) -> Scratch:
         size, categories = len(self.tables.vectors), 2 * self.catalogue.category_count + 64
-        return Scratch(
-            np.zeros(size, np.bool_),
-            np.zeros(size, np.float32),
-            np.zeros(size, np.int32),
-            np.zeros((categories, 3), np.float32),
-        )
+        return Scratch(np.zeros(size, np.float32), np.zeros(size, np.int32), np.zeros((categories, 3), np.float32))

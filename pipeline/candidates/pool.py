@@ -1,11 +1,20 @@
-"""The candidates of a batch, and the kernels that score and trim one user's stretch of them."""
+"""Merges what the sources propose into each user's candidates: eligible, distinct, scored, and tagged by source."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from polyrec.pipeline.candidates.eligibility import Eligibility, eligible_from
 from polyrec.pipeline.candidates.pooling import pooled
-from polyrec.pipeline.kernel import inner, kernel, prefetch
+from polyrec.pipeline.kernel import inner, kernel, kth_largest, prefetch
+
+# Which of a source's eligible proposals join the pool.
+FIRST = 0  # those that it names first
+BEST = 1  # those with the best retrieval scores
+LIFTABLE = 2  # of the first, those that lambda could lift into the list
+LEAST_PENALTY = 0.5  # in log-odds; a lambda that costs the last item less needs no further categories
+_SCAN_CHUNK = 2048
+_BLOCKED = -1
 
 
 class Candidates(NamedTuple):
@@ -14,16 +23,25 @@ class Candidates(NamedTuple):
     starts: np.ndarray
     products: np.ndarray
     items: np.ndarray  # the variant to show
-    scores: np.ndarray  # the retrieval score, or the log count on a popular list
+    scores: np.ndarray  # the retrieval score, or the log share on a list without interests
     shifts: np.ndarray  # what steering adds to it
     nearest: np.ndarray  # the nearest interest, or -1
+    sources: np.ndarray  # a bit for each source that proposed it
 
     def of(self, user: int) -> slice:
         return slice(self.starts[user], self.starts[user + 1])
 
 
-class Taste(NamedTuple):
-    """How one user scores products. Without interests, that is by popularity."""
+class Offers(NamedTuple):
+    """All the sources' proposals, laid end to end."""
+
+    products: np.ndarray
+    layout: np.ndarray  # per offer: its start, its width, the step between users' rows, its rule, and its source's bit
+    quotas: np.ndarray  # [offers, users]
+
+
+class Scoring(NamedTuple):
+    """How users score products. Without interests, that is by popularity."""
 
     interests: np.ndarray
     offsets: np.ndarray
@@ -32,91 +50,140 @@ class Taste(NamedTuple):
     per_level: int
     vectors: np.ndarray
     popularity: np.ndarray
+    boosts: np.ndarray  # per item, or empty; they decide here only who stays in the pool
 
 
 @kernel
-def score(pool: Candidates, start: int, end: int, taste: Taste, taken: np.ndarray) -> int:
-    """Scores newly admitted candidates and drops those of muted interests; returns the new end."""
-    _, products, items, scores, shifts, nearest = pool
-    interests, offsets, steering, pooling, per_level, vectors, popularity = taste
-    logits = np.empty(len(interests), np.float32)
-    kept = start
+def fill_pool(
+    offers: Offers,
+    sizes: np.ndarray,
+    lambdas: np.ndarray,
+    blocked_starts: np.ndarray,
+    blocked: np.ndarray,
+    eligibility: Eligibility,
+    scoring: Scoring,
+    categories: np.ndarray,
+    slots: np.ndarray,
+    counts: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """The fields of Candidates. `slots` holds each of the present user's candidates' places, plus 1."""
+    room, end = offers.quotas.sum() + _SCAN_CHUNK, 0
+    pool = Candidates(
+        np.zeros(len(sizes) + 1, np.int64),
+        np.empty(room, np.int32),
+        np.empty(room, np.int32),
+        np.empty(room, np.float32),
+        np.empty(room, np.float32),
+        np.empty(room, np.int32),
+        np.empty(room, np.int32),
+    )
+    starts, products, items, scores, shifts, nearest, sources = pool
+    for user in range(len(sizes)):
+        for at in range(blocked_starts[user], blocked_starts[user + 1]):
+            slots[blocked[at]] = _BLOCKED
+        for offer in range(len(offers.layout)):
+            first, width, step, rule, bit = offers.layout[offer]
+            proposed = offers.products[first + user * step : first + user * step + width]
+            start, quota, bar = end, offers.quotas[offer, user], -np.inf
+            if rule == LIFTABLE and quota:
+                bar = _bar_under_lambda(pool, starts[user], end, sizes[user], lambdas[user], categories, counts)
+            if not quota or bar == np.inf:
+                continue
+            chunk = _SCAN_CHUNK if rule == BEST else max(width, 1)
+            for at in range(0, width, chunk):
+                limit = chunk if rule == BEST else quota
+                admitted = _admit(proposed[at : at + chunk], limit, bit, pool, end, eligibility, slots)
+                end = _score(pool, end, admitted, user, bar, scoring, slots)
+                if end - start > quota:
+                    end = _keep_best(pool, start, end, quota, scoring.boosts, slots)
+        for at in range(blocked_starts[user], blocked_starts[user + 1]):
+            slots[blocked[at]] = 0
+        for at in range(starts[user], end):
+            slots[products[at]] = 0
+        starts[user + 1] = end
+    return starts, products[:end], items[:end], scores[:end], shifts[:end], nearest[:end], sources[:end]
+
+
+@kernel
+def _admit(
+    proposed: np.ndarray, limit: int, bit: int, pool: Candidates, end: int, eligibility: Eligibility, slots: np.ndarray
+) -> int:
+    """Tags the first `limit` eligible products, and appends those that are new. Negative ones are padding."""
+    products, items, sources, first_variant = pool.products, pool.items, pool.sources, eligibility.first_variant
+    for product in proposed:
+        if not limit:
+            break
+        if product < 0 or slots[product] == _BLOCKED:
+            continue
+        if slots[product]:
+            limit -= not sources[slots[product] - 1] & bit
+            sources[slots[product] - 1] |= bit
+            continue
+        item = eligible_from(first_variant[product], eligibility)
+        if item >= 0:
+            products[end], items[end], sources[end], slots[product] = product, item, bit, end + 1
+            end, limit = end + 1, limit - 1
+    return end
+
+
+@kernel
+def _score(pool: Candidates, start: int, end: int, user: int, bar: float, scoring: Scoring, slots: np.ndarray) -> int:
+    """Scores newly admitted candidates, and drops those of muted interests or not above the bar."""
+    _, products, items, scores, shifts, nearest, sources = pool
+    interests, offsets, steering, vectors = scoring.interests[user], scoring.offsets, scoring.steering, scoring.vectors
+    logits, kept = np.empty(len(interests), np.float32), start
     prefetch(vectors, products[start : end if len(interests) else start])
     for at in range(start, end):
         product, winner, shift = products[at], -1, np.float32(0)
         if len(interests):
             winner = 0
             for interest in range(len(interests)):
-                logits[interest] = inner(interests, interest, vectors, product) + offsets[interest]
+                logits[interest] = inner(interests, interest, vectors, product) + offsets[user, interest]
                 if logits[interest] > logits[winner]:
                     winner = interest
-            value, shift = pooled(logits, logits[winner], pooling, per_level), steering[winner]
+            value, shift = pooled(logits, logits[winner], scoring.pooling, scoring.per_level), steering[user, winner]
         else:
-            value = popularity[product]
-        if shift == -np.inf:
-            taken[product] = False
-        else:
-            products[kept], items[kept] = product, items[at]
+            value = scoring.popularity[product]
+        slots[product] = 0
+        if not value + shift <= bar:
+            products[kept], items[kept], sources[kept], slots[product] = product, items[at], sources[at], kept + 1
             scores[kept], shifts[kept], nearest[kept] = value, shift, winner
             kept += 1
     return kept
 
 
 @kernel
-def kth_largest(values: np.ndarray, k: int) -> np.float32:
-    """Counting from 1. It reorders `values`."""
-    low, high = 0, len(values) - 1
-    while low < high:
-        pivot, left, right = values[(low + high) // 2], low, high
-        while left <= right:
-            while values[left] > pivot:
-                left += 1
-            while values[right] < pivot:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        if k - 1 <= right:
-            high = right
-        elif k - 1 >= left:
-            low = left
-        else:
-            break
-    return values[k - 1]
-
-
-@kernel
-def keep(pool: Candidates, start: int, end: int, margins: np.ndarray, limit: int, taken: np.ndarray) -> int:
-    """Keeps the candidates whose margin is positive, and of those at 0 as many as `limit` leaves room for."""
-    _, products, items, scores, shifts, nearest = pool
-    for margin in margins:
-        limit -= margin > 0
-    kept = start
+def _keep_best(pool: Candidates, start: int, end: int, count: int, boosts: np.ndarray, slots: np.ndarray) -> int:
+    _, products, items, scores, shifts, nearest, sources = pool
+    values = np.empty(end - start, np.float32)
     for at in range(start, end):
-        margin = margins[at - start]
-        if margin > 0 or (margin == 0 and limit > 0):
-            limit -= margin == 0
-            products[kept], items[kept] = products[at], items[at]
+        values[at - start] = scores[at] + shifts[at] + (boosts[items[at]] if len(boosts) else np.float32(0))
+    bar, ties, kept = kth_largest(values.copy(), count), count, start
+    for value in values:
+        ties -= value > bar
+    for at in range(start, end):
+        value, slots[products[at]] = values[at - start], 0
+        if value > bar or (value == bar and ties > 0):
+            ties -= value == bar
+            products[kept], items[kept], sources[kept] = products[at], items[at], sources[at]
             scores[kept], shifts[kept], nearest[kept] = scores[at], shifts[at], nearest[at]
-            kept += 1
-        else:
-            taken[products[at]] = False
+            slots[products[kept]] = kept = kept + 1
     return kept
 
 
 @kernel
-def steered_scores(pool: Candidates, start: int, end: int) -> np.ndarray:
-    values = np.empty(end - start, np.float32)
+def _bar_under_lambda(
+    pool: Candidates, start: int, end: int, n: int, diversity: float, categories: np.ndarray, counts: np.ndarray
+) -> float:
+    """The score above which a product of another category could enter the list; infinite if none could."""
+    items, same_pairs, values = pool.items, 0.0, np.empty(end - start, np.float32)
     for at in range(start, end):
         values[at - start] = pool.scores[at] + pool.shifts[at]
-    return values
-
-
-@kernel
-def keep_best(pool: Candidates, start: int, end: int, count: int, taken: np.ndarray) -> int:
-    if end - start <= count:
-        return end
-    bar, margins = kth_largest(steered_scores(pool, start, end), count), steered_scores(pool, start, end)
-    for at in range(len(margins)):
-        margins[at] -= bar
-    return keep(pool, start, end, margins, count, taken)
+        if categories[items[at]] >= 0:
+            same_pairs += 2 * counts[categories[items[at]], 0] + 1
+            counts[categories[items[at]], 0] += 1
+    for at in range(start, end):
+        counts[max(categories[items[at]], 0), 0] = 0
+    # About the penalty that the list's last item pays, were the list drawn from the present candidates.
+    penalty = diversity * n * same_pairs / max(end - start, 1) ** 2
+    return kth_largest(values, min(n + n // 2, end - start)) - penalty if penalty >= LEAST_PENALTY else np.inf

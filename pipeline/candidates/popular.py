@@ -1,59 +1,37 @@
-"""What is popular: the model's counts, joined by live events."""
-
-from typing import NamedTuple
+"""What everybody is choosing, what is rising, and each category's favourites."""
 
 import numpy as np
 
-from polyrec.core.records import Trends
+from polyrec.pipeline.batch import Batch
 from polyrec.pipeline.bundle.model import Model
-from polyrec.pipeline.catalogue.growing import load_shared
+from polyrec.pipeline.candidates.pool import LEAST_PENALTY, LIFTABLE
+from polyrec.pipeline.candidates.search import SPARE_WITHOUT_HISTORY
+from polyrec.pipeline.candidates.source import Proposals, source
+from polyrec.pipeline.users.interests import Interests
 
-# The model's tenth item weighs as much as this many live clicks, so that today's story can lead and one click cannot.
-TENTH_ITEM_CLICKS = 20
-_LEAST_COUNT = 1e-3
-_LEADERS = 5000
-NO_TRENDS = Trends(np.zeros(0, np.uint64), np.zeros(0, np.float32))
-
-
-class Popular(NamedTuple):
-    scores: np.ndarray  # each product's log count
-    leaders: np.ndarray  # the best products by score, live ones included
-    order: np.ndarray  # every product of the bundle, by the model's count
-    spread: np.ndarray  # the same in rounds: each category's best, then each one's second, and so on
+_LONGEST_WALK = 5000  # down a list of optional candidates, most of which a filter may reject
 
 
-class Popularity:
-    def __init__(self, model: Model) -> None:
-        self._model = model
-        self._counts, self._order, self._spread = (
-            load_shared(model.folder / f"popular_{name}.npy") for name in ("counts", "order", "spread")
-        )
-        self._clicks_per_count = TENTH_ITEM_CLICKS / max(self._counts[self._order[:10]].min(), _LEAST_COUNT)
-        self.update(NO_TRENDS)
+@source(most=128, least=6)
+def popular(model: Model, batch: Batch, interests: Interests, quotas: np.ndarray) -> list[Proposals]:
+    if not batch.personal:
+        return []
+    if "cold_start" in batch.strategies:
+        quotas = np.where(np.diff(batch.users.starts), quotas, batch.sizes + SPARE_WITHOUT_HISTORY)
+    return [Proposals(batch.popular.leaders[:_LONGEST_WALK], quotas)]
 
-    def update(self, trends: Trends) -> None:
-        self._trends = trends
-        catalogue = self._model.catalogue
-        items = catalogue.rows_of(trends.items)
-        live, inverse = np.unique(catalogue.arrays.product_of[items[items >= 0]], return_inverse=True)
-        clicks = np.bincount(inverse, trends.counts[items >= 0], len(live))
-        counts = np.zeros(len(self._model.tables.vectors), np.float32)
-        counts[: len(self._counts)] = self._counts * self._clicks_per_count
-        expected = counts[live] * clicks.sum() / max(counts.sum(), _LEAST_COUNT)
 
-        # How far live activity outruns what the model expects; added to personal scores.
-        self.surprise = np.zeros(len(counts), np.float32)
-        self.surprise[live] = np.log((clicks + TENTH_ITEM_CLICKS) / (expected + TENTH_ITEM_CLICKS)).clip(min=0)
-        counts[live] += clicks
-        overall = np.log(counts + _LEAST_COUNT)
-        trending = overall.copy()
-        trending[live] = overall.max() + np.log1p(clicks)
-        contenders = np.union1d(live, self._order[:_LEADERS]).astype(np.int32)
-        self.overall, self.trending = (
-            Popular(scores, contenders[np.argsort(-scores[contenders], kind="stable")], self._order, self._spread)
-            for scores in (overall, trending)
-        )
+@source(most=24, least=6)
+def rising(model: Model, batch: Batch, interests: Interests, quotas: np.ndarray) -> list[Proposals]:
+    products = model.popularity.rising
+    return [Proposals(products, quotas)] if len(products) and batch.mode in ("personal", "anonymous") else []
 
-    def cover_new_products(self) -> None:
-        if len(self.surprise) < len(self._model.tables.vectors):
-            self.update(self._trends)
+
+@source()
+def other_categories(model: Model, batch: Batch, interests: Interests, quotas: np.ndarray) -> list[Proposals]:
+    """In rounds: each category's most popular product, then each one's second, and so on."""
+    penalties = batch.lambdas * batch.sizes
+    if penalties.max() < LEAST_PENALTY:
+        return []
+    quotas = (batch.sizes * (1 + np.minimum(penalties, 16) / 8)).astype(np.int64) + 20
+    return [Proposals(model.popularity.spread[:_LONGEST_WALK], quotas, LIFTABLE)]

@@ -1,4 +1,4 @@
-"""Stage 5: ComiRec's greedy aggregator, which also honours pins and caps."""
+"""ComiRec's greedy aggregator, which also honours pins and caps."""
 
 from typing import NamedTuple
 

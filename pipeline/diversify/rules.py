@@ -1,104 +1,117 @@
-"""Boosts, pins and caps, in terms of one request's candidates."""
+"""Every rule of a request, its own and the saved ones, prepared once for all the requests that share them."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
-from polyrec.core.schema.lists import ListOptions
-from polyrec.pipeline.batch import Batch
-from polyrec.pipeline.candidates.pool import Candidates
+from polyrec.core.schema.lists import Boost, Pin
+from polyrec.pipeline.candidates.eligibility import Eligibility, Selection
 from polyrec.pipeline.catalogue.catalogue import Catalogue
-from polyrec.pipeline.diversify.aggregator import UNCONSTRAINED, Constraints, aggregate
-from polyrec.pipeline.kernel import kernel
+from polyrec.pipeline.catalogue.table import keys_of
+from polyrec.pipeline.query import Query
+
+# In log-odds. A milder boost reorders what the user's own search finds, and a stronger one gets a search of its own.
+STRONG_BOOST = 0.5
+NO_BOOSTS = np.zeros(0, np.float32)
+_CACHED = 32
+
+Prepared = TypeVar("Prepared")
 
 
-def has_rules(options: ListOptions) -> bool:
-    return bool(options.boost or options.pin or options.max_per)
+@dataclass(frozen=True, eq=False, slots=True)
+class Rules:
+    """As they stand in one second, for one revision of the catalogue."""
+
+    selection: Selection
+    eligibility: Eligibility
+    boosts: np.ndarray  # what each item gains, or empty
+    favoured: Sequence[Selection]  # the items that strong boosts put ahead of others
+    pins: np.ndarray  # rows of item and position, the highest first
+    pinned_products: np.ndarray
+    caps: dict[str, int]
 
 
-def pinned_products(options: ListOptions, catalogue: Catalogue) -> np.ndarray:
-    rows = [row for pin in options.pin if (row := catalogue.row_of(pin.item_id)) >= 0]
-    return catalogue.arrays.product_of[rows]
+class RuleBook:
+    """Gives requests with equal rules the same Rules, so that they share a batch."""
+
+    def __init__(self, catalogue: Catalogue) -> None:
+        self._catalogue = catalogue
+        self._moment: tuple[int, ...] = ()
+        self._by_identity: dict[tuple[int, int], tuple[Rules, Query]] = {}
+        self._by_content: dict[str, Rules] = {}
+        self._by_masks: OrderedDict[tuple, tuple[Any, list[np.ndarray]]] = OrderedDict()
+        self._everything = Selection(catalogue)
+
+    def of(self, query: Query, now: int, in_the_past: bool = False) -> Rules:
+        if self._moment != (moment := (now, in_the_past, self._catalogue.revision, id(self._catalogue.arrays))):
+            self._moment, self._by_identity, self._by_content = moment, {}, {}
+        options = query.options
+        if query.route == "rank":
+            return self._prepare(query, now, in_the_past)
+        if not (found := self._by_identity.get((id(options), id(query.rules)))):
+            content = repr((options.filter, options.boost, options.pin, options.max_per, id(query.rules)))
+            rules = self._by_content.get(content) or self._prepare(query, now, in_the_past)
+            if len(self._by_identity) > _CACHED:
+                self._by_identity, self._by_content = {}, {}
+            # Holding the query keeps other objects from taking over its ids.
+            found = self._by_identity[id(options), id(query.rules)] = rules, query
+            self._by_content[content] = rules
+        return found[0]
+
+    def _prepare(self, query: Query, now: int, in_the_past: bool) -> Rules:
+        catalogue, options = self._catalogue, query.options
+        selection = self._selection(query, now)
+        boosts = [*options.boost, *(rule.boost for rule in query.rules if rule.boost)]
+        pins = _pin_rows([*options.pin, *(rule.pin for rule in query.rules if rule.pin)], catalogue)
+        return Rules(
+            selection,
+            selection.eligibility(now, in_the_past),
+            *(self._boosts(boosts, selection, now) if boosts else (NO_BOOSTS, ())),
+            pins,
+            catalogue.arrays.product_of[pins[:, 0]],
+            options.max_per,
+        )
+
+    def _selection(self, query: Query, now: int) -> Selection:
+        catalogue = self._catalogue
+        hidden = [rule.hide for rule in query.rules if rule.hide]
+        selection = self._everything
+        if query.options.filter or hidden:
+            allowed = catalogue.matches([query.options.filter], hidden, now).passes
+            selection = self._cached((), [allowed], lambda: Selection(catalogue, allowed))
+        if query.route == "rank":
+            rows, given = catalogue.rows_of(keys_of(query.options.item_ids)), np.zeros(catalogue.item_count, np.bool_)
+            given[rows[rows >= 0]] = True
+            selection = selection.within(given)
+        return selection
+
+    def _boosts(self, boosts: list[Boost], selection: Selection, now: int) -> tuple[np.ndarray, list[Selection]]:
+        masks = [self._catalogue.matching(boost.filter, now) for boost in boosts]
+
+        def prepare() -> tuple[np.ndarray, list[Selection]]:
+            gains = np.zeros(self._catalogue.item_count, np.float32)
+            for boost, mask in zip(boosts, masks, strict=True):
+                gains += mask * np.float32(boost.by)
+            allowed = gains[selection.allowed] if selection.filtered else gains
+            low, high = allowed.min(initial=np.inf), allowed.max(initial=-np.inf)
+            # However many boosts there are, three searches at most: the most lifted, the lifted, and the not lowered.
+            bars = {bar for bar in (high - STRONG_BOOST, STRONG_BOOST, -STRONG_BOOST) if low < bar <= high}
+            return gains, [selection.within(gains >= bar) for bar in sorted(bars)]
+
+        return self._cached((selection, self._catalogue.item_count, *(boost.by for boost in boosts)), masks, prepare)
+
+    def _cached(self, key: tuple, masks: list[np.ndarray], prepare: Callable[[], Prepared]) -> Prepared:
+        """A filter's mask stays the same object until it changes. Holding it keeps its id from being reused."""
+        key = (*key, *map(id, masks))
+        self._by_masks[key] = entry = self._by_masks.pop(key, None) or (prepare(), masks)
+        if len(self._by_masks) > _CACHED:
+            self._by_masks.popitem(last=False)
+        return entry[0]
 
 
-def favoured_by_boosts(options: ListOptions, catalogue: Catalogue, now: int) -> list[np.ndarray]:
-    """Masks of items: those that each boost lifts, then those that none lowers."""
-    lifted = [catalogue.matching(boost.filter, now) for boost in options.boost if boost.by > 0]
-    lowered = [catalogue.matching(boost.filter, now) for boost in options.boost if boost.by < 0]
-    return [*lifted, ~np.logical_or.reduce(lowered)] if lowered else lifted
-
-
-def arrange_by_rules(
-    batch: Batch, catalogue: Catalogue, candidates: Candidates, scores: np.ndarray, counts: np.ndarray
-) -> np.ndarray:
-    """One request's list, as places in `candidates`, whose variants and scores it updates.
-
-    Rules may tell a product's variants apart, such as by colour, so these compete for the product's one place.
-    """
-    query, arrays = batch.queries[0], catalogue.arrays
-    items, places = _variants(candidates.products, arrays.first_variant, arrays.next_variant)
-    eligible = batch.selection.lists(items, batch.now)
-    items, places = items[eligible], places[eligible]
-    boosted = scores[places]
-    for boost in query.options.boost:
-        boosted[catalogue.matching(boost.filter, batch.now)[items]] += boost.by
-    pinned = _pinned(query.options, query.n, catalogue, items, places)
-    constraints = Constraints(pinned, *_caps(query.options, catalogue, items, places))
-    picks = aggregate(boosted, arrays.category.take(items), query.n, batch.lambdas.item(0), constraints, counts)
-    candidates.items[places[picks]] = items[picks]
-    scores[:] = boosted[items == candidates.items[places]]
-    return places[picks]
-
-
-@kernel
-def _variants(products: np.ndarray, first: np.ndarray, following: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every item of the products, and its product's place among them."""
-    items, places = [], []
-    for place, product in enumerate(products):
-        item = first[product]
-        while item >= 0:
-            items.append(item)
-            places.append(place)
-            item = following[item]
-    return np.array(items, np.int32), np.array(places, np.int64)
-
-
-def _pinned(options: ListOptions, n: int, catalogue: Catalogue, items: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Of two pins for one position, the later moves down. Of two for one product, the higher counts."""
-    pinned, shown = np.full(n if options.pin else 0, -1), set()
-    where = {row: at for at, row in enumerate(items.tolist())} if options.pin else {}
-    for pin in sorted(options.pin, key=lambda pin: pin.position):
-        at, free = where.get(catalogue.row_of(pin.item_id)), np.flatnonzero(pinned[pin.position :] < 0)
-        if at is not None and len(free) and places[at] not in shown:
-            pinned[pin.position + free[0]] = at
-            shown.add(places[at])
-    return pinned
-
-
-def _caps(
-    options: ListOptions, catalogue: Catalogue, items: np.ndarray, places: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The groups and caps of Constraints. The first allows one variant of each product."""
-    groups = [places]
-    for field in options.max_per:
-        codes = catalogue.value_codes(field, items)
-        groups.append(np.where(codes < 0, -1, np.unique(codes, return_inverse=True)[1]))
-    return np.array(groups, np.int64), np.array([1, *options.max_per.values()], np.int64)
-
-
-def within_caps(options: ListOptions, catalogue: Catalogue, listed: np.ndarray) -> np.ndarray:
-    """For every item, whether the caps would let it join a list of these items."""
-    everything, allowed = np.arange(catalogue.item_count), np.ones(catalogue.item_count, np.bool_)
-    for field, cap in options.max_per.items():
-        codes = catalogue.value_codes(field, everything)
-        values, counts = np.unique(codes[listed], return_counts=True)
-        allowed &= ~np.isin(codes, values[(counts >= cap) & (values >= 0)])
-    return allowed
-
-
-def popular_under_caps(batch: Batch, catalogue: Catalogue, allowed: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """A list's worth of products: the most popular of the allowed items that the caps admit side by side."""
-    query, arrays, items = batch.queries[0], catalogue.arrays, np.flatnonzero(allowed)
-    unblocked = ~np.isin(arrays.product_of[items], batch.users.blocked_for(0))
-    items = items[batch.selection.lists(items, batch.now) & unblocked]
-    products = arrays.product_of[items]
-    caps = Constraints(UNCONSTRAINED.pinned, *_caps(query.options, catalogue, items, np.arange(len(items))))
-    return products[aggregate(batch.popular.scores[products], arrays.category[items], query.n, 0.0, caps, counts)]
+def _pin_rows(pins: list[Pin], catalogue: Catalogue) -> np.ndarray:
+    rows = [(catalogue.row_of(pin.item_id), pin.position) for pin in sorted(pins, key=lambda pin: pin.position)]
+    return np.array([row for row in rows if row[0] >= 0], np.int64).reshape(-1, 2)

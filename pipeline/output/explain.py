@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from polyrec.core.records import EVENT, UserState, type_code
-from polyrec.core.schema.lists import Explanation, Interest, InterestsReply, ListOptions, StageVerdict
+from polyrec.core.schema.lists import Explanation, Interest, InterestsReply, StageVerdict
 from polyrec.core.settings import DISLIKE
 from polyrec.pipeline.batch import Outcome
 from polyrec.pipeline.catalogue.catalogue import Catalogue
@@ -20,20 +20,17 @@ _SHARE_OF_TOP = 100
 
 
 def _outcome(recommender: Recommender, query: Query, state: UserState) -> Outcome:
-    ((_, outcome),) = recommender.outcomes([query], [state])
-    return outcome
+    return recommender.run([query], [state])[0].outcome
 
 
-def describe_interests(
-    recommender: Recommender, state: UserState, options: ListOptions, reveal_history: bool
-) -> InterestsReply:
+def describe_interests(recommender: Recommender, query: Query, state: UserState) -> InterestsReply:
     """An interest's share is its part of the user's best 100 items, before any steering."""
-    unsteered = options.model_copy(update={"interests": {}})
-    outcome = _outcome(recommender, Query(_SHARE_OF_TOP, 0.0, unsteered, reveal_history=reveal_history), state)
+    unsteered = query.options.model_copy(update={"interests": {}})
+    outcome = _outcome(recommender, replace(query, n=_SHARE_OF_TOP, diversity=0.0, options=unsteered), state)
     reasons, shown_as, interests = Reasons(recommender.model, outcome, 0), outcome.interests.shown_as[0], []
     for number in np.unique(shown_as).tolist():
         sources, top = reasons.source_items(number), reasons.top_items(number)
-        share = float((reasons.interest_of(outcome.chosen[0]) == number).sum()) / max(len(outcome.chosen[0]), 1)
+        share = float((reasons.interest_of(outcome.lists.places) == number).sum()) / max(len(outcome.lists.places), 1)
         if share or len(sources):
             interest = Interest(
                 interest=number,
@@ -55,7 +52,7 @@ def explain_item(recommender: Recommender, query: Query, state: UserState, item_
         stages.append(verdict)
         if not verdict.passed:
             break
-    listed = outcome.candidates.items[outcome.chosen[0]].tolist()
+    listed = outcome.candidates.items[outcome.lists.places].tolist()
     position = listed.index(row) if row in listed else None
     return Explanation(item_id=item_id, model_version=recommender.version, position=position, stages=stages)
 
@@ -63,7 +60,7 @@ def explain_item(recommender: Recommender, query: Query, state: UserState, item_
 def _verdicts(recommender: Recommender, outcome: Outcome, state: UserState, row: int) -> Iterator[StageVerdict]:
     """Each verdict assumes that the one before passed."""
     catalogue, candidates, query = recommender.catalogue, outcome.candidates, outcome.batch.queries[0]
-    problem = _why_unlisted(catalogue, row, outcome.batch.now)
+    problem = _why_unlisted(catalogue, row, outcome.batch.rules.eligibility.now)
     yield StageVerdict(stage="catalogue", passed=not problem, detail=problem or "It is listed.")
     problem = _why_ineligible(catalogue, outcome, state, row)
     yield StageVerdict(stage="eligibility", passed=not problem, detail=problem or "Nothing rules it out.")
@@ -78,7 +75,7 @@ def _verdicts(recommender: Recommender, outcome: Outcome, state: UserState, row:
         detail += f", nearest to interest {interest} ({reasons.labels[interest]})"
     yield StageVerdict(stage="candidates", passed=True, detail=f"{detail}.")
 
-    rank, listed = int((outcome.scores > outcome.scores[place]).sum()) + 1, outcome.chosen[0].tolist()
+    rank, listed = int((outcome.scores > outcome.scores[place]).sum()) + 1, outcome.lists.places.tolist()
     detail = f"Its score of {outcome.scores[place]:.2f} puts it at number {rank}; the list holds {query.n}."
     yield StageVerdict(stage="rank", passed=rank <= query.n or place in listed, detail=detail)
     if place in listed:
@@ -106,7 +103,7 @@ def _why_ineligible(catalogue: Catalogue, outcome: Outcome, state: UserState, ro
         return product_of[row] in product_of[rows[rows >= 0]]
 
     for field, condition in query.options.filter.items():
-        if not catalogue.matching({field: condition}, outcome.batch.now)[row]:
+        if not catalogue.matching({field: condition}, outcome.batch.rules.eligibility.now)[row]:
             return f"It does not pass the filter on {field}."
     if product_of[row] not in outcome.batch.users.blocked_for(0):
         return None
@@ -138,7 +135,7 @@ def _why_no_candidate(recommender: Recommender, outcome: Outcome, state: UserSta
 
 
 def _why_displaced(catalogue: Catalogue, outcome: Outcome, row: int) -> str:
-    options, listed = outcome.batch.queries[0].options, outcome.candidates.items[outcome.chosen[0]]
+    options, listed = outcome.batch.queries[0].options, outcome.candidates.items[outcome.lists.places]
     for field, cap in options.max_per.items():
         own, *others = catalogue.value_codes(field, np.append(row, listed)).tolist()
         if own >= 0 and others.count(own) >= cap:

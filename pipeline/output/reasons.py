@@ -74,8 +74,7 @@ class Reasons:
 
     @cached_property
     def _pinned(self) -> set[int]:
-        pins = self._query.options.pin
-        return {self._model.catalogue.row_of(pin.item_id) for pin in pins if pin.position < self._query.n}
+        return {item for item, position in self._outcome.batch.rules.pins.tolist() if position < self._query.n}
 
     @cached_property
     def _nameable_past(self) -> np.ndarray:

@@ -1,26 +1,24 @@
-"""Stage 1: stored state and the request's body become histories of products, and products to leave out."""
+"""The history stage: stored state and the request's body become histories of products, and products to leave out."""
 
-import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import orjson
 
-from polyrec.core.records import EVENT, UserState, key_of, type_code
-from polyrec.core.schema.lists import PastEvent
+from polyrec.core.event_names import DISLIKE, EVENT_WEIGHTS, PURCHASE, canonical_type
+from polyrec.core.records import EVENT, UserState, key_of, pack_events, type_code
+from polyrec.core.schema.lists import NO_OPTIONS, PastEvent
 from polyrec.core.schema.values import LAST_SECOND
-from polyrec.core.settings import DISLIKE
 from polyrec.pipeline.bundle.model import Model
-from polyrec.pipeline.bundle.vocabulary import Vocabularies
-from polyrec.pipeline.catalogue.catalogue import CatalogueArrays
 from polyrec.pipeline.catalogue.table import find_row
 from polyrec.pipeline.kernel import kernel
+from polyrec.pipeline.live.counting import VISIT_SECONDS
 from polyrec.pipeline.output.cursor import served_before
-from polyrec.pipeline.query import NO_OPTIONS, Query
+from polyrec.pipeline.query import Query
 
-_pack_event = struct.Struct("<QQII").pack
 _DISLIKE = type_code(DISLIKE)
+_OPINIONS = {DISLIKE: -1, "like": 1, PURCHASE: 1}  # a later good one lifts a dislike
 _SEEN_BY_TYPE, _HIDE_SEEN, _SHOW_SEEN = range(3)
 _SEEN_RULES = {None: _SEEN_BY_TYPE, False: _HIDE_SEEN, True: _SHOW_SEEN}
 
@@ -34,8 +32,10 @@ class Users(NamedTuple):
     weights: np.ndarray
     blocked_starts: np.ndarray
     blocked: np.ndarray  # seen, disliked, excluded or on an earlier page
+    visit_starts: np.ndarray  # where the present visit begins in `products`; at the history's end if there is none
     attributes: np.ndarray  # tokens
     context: np.ndarray
+    asked_at: np.ndarray
 
     def history(self, user: int) -> np.ndarray:
         return self.products[self.starts[user] : self.starts[user + 1]]
@@ -43,30 +43,55 @@ class Users(NamedTuple):
     def blocked_for(self, user: int) -> np.ndarray:
         return self.blocked[self.blocked_starts[user] : self.blocked_starts[user + 1]]
 
+    def take(self, users: list[int]) -> "Users":
+        (starts, past), (blocked_starts, blocked) = (
+            _runs(self.starts, np.array(users)),
+            _runs(self.blocked_starts, np.array(users)),
+        )
+        visit_starts = self.visit_starts[users] - self.starts[users] + starts[:-1]
+        events = self.products[past], self.times[past], self.weights[past]
+        described = self.attributes[users], self.context[users], self.asked_at[users]
+        return Users(starts, *events, blocked_starts, self.blocked[blocked], visit_starts, *described)
+
+
+class _Types(NamedTuple):
+    """The first stands for missing and unknown types."""
+
+    codes: np.ndarray
+    weights: np.ndarray
+    repeats: np.ndarray
+    opinions: np.ndarray
+
 
 class UserReader:
     def __init__(self, model: Model) -> None:
         self._catalogue = model.catalogue
-        self._vocabularies = Vocabularies.load(model.folder)
-        types = dict(sorted(model.manifest.event_types.items()))  # so "" is first
-        self._type_codes = np.array([type_code(name) for name in types], np.uint32)
-        self._type_weights = np.array([kind.weight for kind in types.values()], np.float32)
-        self._type_repeats = np.array([kind.repeats for kind in types.values()])
+        self._vocabularies = model.vocabularies
+        types = {
+            name: model.manifest.event_type(name)
+            for name in sorted({*model.manifest.event_types, *EVENT_WEIGHTS, DISLIKE})
+        }
+        self._types = _Types(
+            np.array(list(map(type_code, types)), np.uint32),
+            np.array([kind.weight for kind in types.values()], np.float32),
+            np.array([kind.repeats for kind in types.values()]),
+            np.array([_OPINIONS.get(canonical_type(name) or "", 0) for name in types]),
+        )
 
-    def read(self, queries: Sequence[Query], states: Sequence[UserState]) -> Users:
+    def read(self, queries: Sequence[Query], states: Sequence[UserState], now: int) -> Users:
         vocabularies = self._vocabularies
         attributes = np.zeros((len(queries), vocabularies.attributes.width), np.int64)
         context = np.zeros((len(queries), vocabularies.context.width), np.int64)
         records: list[bytes] = []
-        plans: list[tuple[int, int, int, int, int]] = []
+        plans: list[tuple[int, ...]] = []
         for user, (query, state) in enumerate(zip(queries, states, strict=True)):
             options = query.options
             if state.attributes or options.attributes:
                 stored = orjson.loads(state.attributes) if state.attributes else {}
                 attributes[user] = vocabularies.attributes.tokens(stored | options.attributes)
-            if options is NO_OPTIONS:
+            if options is NO_OPTIONS and not query.left_out:
                 records.append(state.events)
-                plans.append((len(state.events), 0, 0, 0, _SEEN_BY_TYPE))
+                plans.append((len(state.events), 0, 0, 0, _SEEN_BY_TYPE, query.at or now))
                 continue
             if options.context:
                 context[user] = vocabularies.context.tokens(options.context)
@@ -74,34 +99,49 @@ class UserReader:
             parts = state.events, _packed(options.history), _packed(basket), self._left_out(query, basket)
             include_seen = True if query.route == "rank" and options.include_seen is None else options.include_seen
             records += parts
-            plans.append((len(parts[0]), len(parts[1]), len(parts[2]), len(parts[3]), _SEEN_RULES[include_seen]))
-        events = np.frombuffer(b"".join(records), EVENT)
-        types = self._type_codes, self._type_weights, self._type_repeats
-        return Users._make((*_histories(events, np.array(plans), self._catalogue.arrays, *types), attributes, context))
+            plans.append((*map(len, parts), _SEEN_RULES[include_seen], query.at or now))
+        events, planned, arrays = np.frombuffer(b"".join(records), EVENT), np.array(plans), self._catalogue.arrays
+        histories = _histories(events, planned, (arrays.table_keys, arrays.table_rows, arrays.product_of), self._types)
+        return Users._make((*histories, attributes, context, planned[:, -1].copy()))
 
     def _left_out(self, query: Query, basket: list[str]) -> bytes:
         """As dislikes, which are never listed and are no part of a history."""
         keys = [key_of(item_id) for item_id in (*query.options.exclude, *basket)]
+        if query.left_out:
+            keys += np.frombuffer(query.left_out, np.uint64).tolist()
         if query.options.cursor:
             keys += self._catalogue.keys_starting(served_before(query.options.cursor)).tolist()
-        return b"".join([_pack_event(key, 0, 0, _DISLIKE) for key in keys])
+        return pack_events(keys, 0, _DISLIKE) if keys else b""
 
 
 def _packed(history: Sequence[str | PastEvent]) -> bytes:
     """Entries without a time happen now."""
-    return b"".join(
-        [
-            _pack_event(key_of(entry), 0, LAST_SECOND, 0)
-            if isinstance(entry, str)
-            else _pack_event(
-                key_of(entry.item_id),
-                0,
-                LAST_SECOND if entry.timestamp is None else int(entry.timestamp),
-                type_code(entry.type and entry.type.strip().lower()),
-            )
-            for entry in history
-        ]
-    )
+    if not history:
+        return b""
+    events = [
+        (key_of(entry), LAST_SECOND, 0)
+        if isinstance(entry, str)
+        else (
+            key_of(entry.item_id),
+            LAST_SECOND if entry.timestamp is None else int(entry.timestamp),
+            type_code(canonical_type(entry.type)),
+        )
+        for entry in history
+    ]
+    return pack_events(*map(list, zip(*events, strict=True)))
+
+
+@kernel
+def _runs(starts: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The chosen runs laid end to end: where each starts, and where their entries come from."""
+    ends = np.zeros(len(chosen) + 1, np.int64)
+    for at, run in enumerate(chosen):
+        ends[at + 1] = ends[at] + starts[run + 1] - starts[run]
+    places = np.empty(ends[-1], np.int64)
+    for at, run in enumerate(chosen):
+        for place in range(ends[at], ends[at + 1]):
+            places[place] = starts[run] + place - ends[at]
+    return ends, places
 
 
 @kernel
@@ -119,39 +159,50 @@ def _in_time_order(events: np.ndarray, start: int, stored: int, total: int) -> n
 
 @kernel
 def _histories(
-    events: np.ndarray,
-    plans: np.ndarray,
-    catalogue: CatalogueArrays,
-    type_codes: np.ndarray,
-    type_weights: np.ndarray,
-    type_repeats: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """A plan gives the bytes of a user's stored, sent, basket and left-out events, then the rule for seen items."""
+    events: np.ndarray, plans: np.ndarray, table: tuple[np.ndarray, np.ndarray, np.ndarray], types: _Types
+) -> tuple[np.ndarray, ...]:
+    """A plan gives the bytes of a user's stored, sent, basket and left-out events, the rule for seen items, and now."""
     starts, blocked_starts = np.zeros(len(plans) + 1, np.int64), np.zeros(len(plans) + 1, np.int64)
     products, blocked = np.empty(len(events), np.int32), np.empty(len(events), np.int32)
     times, weights = np.empty(len(events), np.uint32), np.empty(len(events), np.float32)
-    table_keys, table_rows, product_of = catalogue.table_keys, catalogue.table_rows, catalogue.product_of
-    start = kept = left_out = 0
+    disliked, visit_starts = np.empty(len(events), np.int32), np.empty(len(plans), np.int64)
+    (table_keys, table_rows, product_of), start, kept, left_out = table, 0, 0, 0
     for user in range(len(plans)):
         stored, sent = plans[user, 0] // events.itemsize, plans[user, 1] // events.itemsize
-        basket, rule = plans[user, 2] // events.itemsize, plans[user, 4]
+        basket, rule, dislikes = plans[user, 2] // events.itemsize, plans[user, 4], 0
         total = stored + sent + basket + plans[user, 3] // events.itemsize
         for at in _in_time_order(events, start, stored, total):
             event = events[at]
             item = find_row(table_keys, table_rows, event.item)
             if item < 0:
                 continue
-            kind = 0
-            for known in range(1, len(type_codes)):
-                if type_codes[known] == event.type:
+            product, kind = product_of[item], 0
+            for known in range(1, len(types.codes)):
+                if types.codes[known] == event.type:
                     kind = known
-            if event.type == _DISLIKE or rule == _HIDE_SEEN or (rule == _SEEN_BY_TYPE and not type_repeats[kind]):
-                blocked[left_out] = product_of[item]
-                left_out += 1
+            if types.opinions[kind] < 0:
+                disliked[dislikes], dislikes = product, dislikes + 1
+            for earlier in range(dislikes - 1 if types.opinions[kind] > 0 else -1, -1, -1):
+                if disliked[earlier] == product:
+                    disliked[earlier], dislikes = disliked[dislikes - 1], dislikes - 1
+            if not types.weights[kind]:
+                continue
+            if rule == _HIDE_SEEN or (rule == _SEEN_BY_TYPE and not types.repeats[kind]):
+                blocked[left_out], left_out = product, left_out + 1
             # A basket stands in for the history, which then only says what to leave out.
-            if event.type != _DISLIKE and (not basket or at >= start + stored + sent):
-                products[kept], times[kept], weights[kept] = product_of[item], event.time, type_weights[kind]
-                kept += 1
-        start += total
+            if not basket or at >= start + stored + sent:
+                products[kept], times[kept], weights[kept], kept = product, event.time, types.weights[kind], kept + 1
+        blocked[left_out : left_out + dislikes] = disliked[:dislikes]
+        start, left_out = start + total, left_out + dislikes
         starts[user + 1], blocked_starts[user + 1] = kept, left_out
-    return starts, products, times, weights, blocked_starts, blocked
+        visit_starts[user] = visit_start(times, starts[user], kept, plans[user, 5])
+    return starts, products[:kept], times[:kept], weights[:kept], blocked_starts, blocked[:left_out], visit_starts
+
+
+@kernel
+def visit_start(times: np.ndarray, start: int, end: int, now: int) -> int:
+    """Where the visit that is going on now began among a user's events; `end` if none is."""
+    later = now
+    while end > start and times[end - 1] and later - min(times[end - 1], now) <= VISIT_SECONDS:
+        end, later = end - 1, min(times[end - 1], now)
+    return end

@@ -1,4 +1,4 @@
-"""Stage 2: recent behaviour, real or imagined by the MAIL tower, becomes interest vectors."""
+"""The interests stage: recent behaviour, real or imagined by the MAIL tower, becomes interest vectors."""
 
 import math
 from collections.abc import Sequence
@@ -27,13 +27,16 @@ class Interests(NamedTuple):
     behaviour: np.ndarray  # [users, window, WIDTH], newest last
     present: np.ndarray  # 1 where `behaviour` is no padding
 
+    def take(self, users: list[int]) -> "Interests":
+        return Interests(*(array[users] for array in self))
 
-def no_interests(users: int) -> Interests:
+
+def _no_interests(users: int) -> Interests:
     vectors, numbers = np.empty((users, 0, WIDTH), np.float32), np.empty((users, 0), np.float32)
     return Interests(vectors, numbers, np.empty((users, 0), np.int32), numbers, vectors, numbers)
 
 
-class Encoder:
+class InterestEncoder:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._graph = Graph(model.folder / ENCODER)
@@ -43,7 +46,9 @@ class Encoder:
     def knows_cold_users(self) -> bool:
         return self._tower is not None
 
-    def encode(self, queries: Sequence[Query], users: Users) -> Interests:
+    def encode(self, queries: Sequence[Query], users: Users, personal: bool) -> Interests:
+        if not personal:
+            return _no_interests(len(queries))
         behaviour, signals, present, cold = _windows(
             users.starts,
             users.products,

@@ -33,7 +33,7 @@ async def interests_with_options(
 ) -> InterestsReply:
     """The same with a list's body, such as a visitor's `history`."""
     plan, state = await _prepare(call, ListRequest("recommend", body, query.user_id))
-    return describe_interests(plan.model.recommender, state, plan.query.options, plan.query.reveal_history)
+    return describe_interests(plan.model.recommender, plan.query, state)
 
 
 @router.post("/explain")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from polyrec.core.errors import BundleError
-from polyrec.core.records import Trends
+from polyrec.core.home import Home
 from polyrec.core.registry import Registry
 from polyrec.core.store import Store
 from polyrec.service.runtime.served_model import ServedModel
@@ -24,14 +24,13 @@ class Loaded(NamedTuple):
     by_version: dict[str, ServedModel]
 
 
-class ModelShelf:
-    def __init__(self, registry: Registry, store: Store, experiment_versions: Callable[[], set[str]]) -> None:
-        self._registry = registry
+class LoadedModels:
+    def __init__(self, home: Home, store: Store, experiment_versions: Callable[[], set[str]]) -> None:
+        self._home, self._registry = home, Registry(home)
         self._store = store
         self._experiment_versions = experiment_versions
         self._lock = asyncio.Lock()
         self._retry_at: dict[str, float] = {}
-        self._trends: Trends | None = None
         live = self._load_first()
         self.loaded = Loaded(live, {live.version: live})
 
@@ -45,17 +44,16 @@ class ModelShelf:
                     models[version] = model
             self._switch(models.get(live or "", self.loaded.live), models)
 
-    async def promote(self, version: str) -> None:
-        """Loads the version before the other workers are told, so that one that cannot serve is never live."""
+    async def promote(self, version: str, rollback: bool = False) -> dict[str, str]:
+        """Loads the version before the other workers are told, so that one that cannot serve is never live.
+
+        Returns the experiments that this stopped.
+        """
         async with self._lock:
             model = self.loaded.by_version.get(version) or await self._load(version)
-            await asyncio.to_thread(self._registry.promote, version)
+            stopped = await asyncio.to_thread(self._registry.rollback if rollback else self._registry.promote, version)
             self._switch(model, self.loaded.by_version)
-
-    def set_trends(self, trends: Trends) -> None:
-        self._trends = trends
-        for model in self.loaded.by_version.values():
-            model.recommender.set_trends(trends)
+        return stopped
 
     def _switch(self, live: ServedModel, others: dict[str, ServedModel]) -> None:
         before, self.loaded = self.loaded, Loaded(live, others | {live.version: live})
@@ -73,13 +71,10 @@ class ModelShelf:
             return self._open(previous)
 
     def _open(self, version: str | None) -> ServedModel:
-        return ServedModel(self._registry.path_or_live(version), self._store)
+        return ServedModel(self._registry.path_or_live(version), self._home, self._store)
 
     async def _load(self, version: str) -> ServedModel:
-        model = await asyncio.to_thread(self._open, version)
-        if self._trends is not None:
-            model.recommender.set_trends(self._trends)
-        return model
+        return await asyncio.to_thread(self._open, version)
 
     async def _try_loading(self, version: str) -> ServedModel | None:
         if time.monotonic() >= self._retry_at.get(version, 0):

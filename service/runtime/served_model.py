@@ -1,4 +1,4 @@
-"""One loaded model, and the work of keeping its catalogue level with the store."""
+"""One loaded model, and the work of keeping it level with the store and the log."""
 
 import asyncio
 import time
@@ -9,28 +9,26 @@ import numpy as np
 import orjson
 
 from polyrec.core.errors import StoreUnavailableError
-from polyrec.core.records import ItemChanges
+from polyrec.core.home import Home
 from polyrec.core.store import Store
+from polyrec.pipeline.bundle.following import Follower
 from polyrec.pipeline.recommender import Recommender
 
-CHANGES_PER_SLICE = 500
 PATIENCE_SECONDS = 2.0
 
 
 class ServedModel:
-    def __init__(self, folder: Path, store: Store) -> None:
+    def __init__(self, folder: Path, home: Home, store: Store) -> None:
         """Takes seconds and may run in a thread. Afterwards only the event loop may use the model."""
         self.recommender = Recommender(folder)
         self.catalogue = self.recommender.catalogue
         self.version: str = self.recommender.version
         self.version_json = orjson.dumps(self.version)
-        self._store = store
+        self._follower = Follower(self.recommender.model, home, store)
         self._slice: asyncio.Task[bool] | None = None
         self._given_up_on = 0
-        self._imported: bool | None = None
         with suppress(StoreUnavailableError):
-            while self._apply(self._next_changes()):
-                pass
+            self._follower.catch_up()
 
     def is_listed(self, rows: int | slice) -> np.ndarray:
         return self.catalogue.is_listed(rows, int(time.time()))
@@ -58,18 +56,8 @@ class ServedModel:
 
     async def _apply_slice(self) -> bool:
         try:
-            return self._apply(await asyncio.to_thread(self._next_changes))
+            return self._follower.apply(await asyncio.to_thread(self._follower.read))
         except StoreUnavailableError:
             return False
         finally:
             self._slice = None
-
-    def _next_changes(self) -> ItemChanges:
-        return self._store.items_since(self.catalogue.revision, CHANGES_PER_SLICE)
-
-    def _apply(self, changes: ItemChanges) -> bool:
-        is_news = changes.revision > self.catalogue.revision or changes.catalogue_imported != self._imported
-        if is_news:
-            self._imported = changes.catalogue_imported
-            self.recommender.apply_changes(changes)
-        return is_news

@@ -5,7 +5,7 @@ import logging
 import multiprocessing
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from polyrec.core.home import Home
@@ -15,11 +15,11 @@ from polyrec.core.records import UserState
 from polyrec.core.registry import Registry
 from polyrec.core.settings import Settings
 from polyrec.core.store import open_store
-from polyrec.core.syncing.upkeep import Upkeep, read_trends, trends_path
+from polyrec.core.syncing.upkeep import Upkeep
 from polyrec.service.analytics.facade import Analytics
 from polyrec.service.runtime.batching import NOBODY, MicroBatcher
 from polyrec.service.runtime.limits import BoundedExecutor, Slots
-from polyrec.service.runtime.loaded_models import ModelShelf
+from polyrec.service.runtime.loaded_models import LoadedModels
 from polyrec.service.runtime.metrics import Metrics
 from polyrec.service.runtime.rate_limit import RateLimit
 from polyrec.service.runtime.served_model import ServedModel
@@ -45,14 +45,13 @@ class Worker:
         self._saved_placements = read_placements(home)
         self._reading_placements = asyncio.Lock()
         self.placements = Placements(self._saved_placements)
-        self.models = ModelShelf(self.registry, self.store, self.analytics.model_versions)
+        self.models = LoadedModels(home, self.store, self.analytics.model_versions)
         self.parses = BoundedExecutor("parse", threads=1, limit=256)
         self.reads = BoundedExecutor("read", threads=2, limit=256)
         self.writes = BoundedExecutor("write", threads=4, limit=256)
         self.erasures = BoundedExecutor("erase", threads=1, limit=64)
         self.batches = Slots(32)
         self.batch_turn = asyncio.Lock()
-        self._trends_written = 0
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -60,10 +59,9 @@ class Worker:
         self.analytics.start()
         await self.models.refresh()
         chores = (
-            self._follow_trends,
             self.follow_placements,
             self.models.refresh,
-            self._follow_catalogue,
+            self._follow_changes,
             _stop_if_orphaned,
         )
         tasks = [asyncio.create_task(_repeat(chore)) for chore in chores]
@@ -90,17 +88,10 @@ class Worker:
             if saved is not self._saved_placements:
                 self._saved_placements, self.placements = saved, Placements(saved, self.placements)
 
-    async def _follow_catalogue(self) -> None:
-        """So that a large change is mostly applied before a request has to wait for it."""
+    async def _follow_changes(self) -> None:
+        """The log's events, and the catalogue, so that a large change is mostly applied before a request waits."""
         for model in self.models.loaded.by_version.values():
             await model.catch_up()
-
-    async def _follow_trends(self) -> None:
-        with suppress(FileNotFoundError):
-            written = (await asyncio.to_thread(trends_path(self.home).stat)).st_mtime_ns
-            if written != self._trends_written:
-                self.models.set_trends(await asyncio.to_thread(read_trends, self.home))
-                self._trends_written = written
 
 
 async def _stop_if_orphaned() -> None:

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from polyrec.pipeline.candidates.pool import kth_largest
 from polyrec.pipeline.diversify.aggregator import UNCONSTRAINED, Constraints, aggregate
+from polyrec.pipeline.kernel import kth_largest
 
 
 def run(scores, categories, n, weight, constraints=UNCONSTRAINED):

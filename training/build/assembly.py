@@ -1,38 +1,45 @@
 """Makes each fold's encoder and item vectors into a folder that the pipeline can serve."""
 
-import shutil
 import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from polyrec.core.bundle import WIDTH, Manifest, write_manifest
+from polyrec.core.bundle import FACTOR_NAMES, WIDTH, Manifest, write_manifest
 from polyrec.index.build import build_shards
 from polyrec.pipeline.bundle.model import PER_PRODUCT, Tables
 from polyrec.pipeline.catalogue.catalogue import Catalogue
-from polyrec.pipeline.catalogue.growing import save_with_spare
-from polyrec.pipeline.rank.layout import FACTORS, STAT_CLUSTER, STAT_FACTORS, STAT_FAVOURITE, STAT_RARITY
+from polyrec.pipeline.catalogue.growing import load_shared, save_with_spare
+from polyrec.pipeline.live.popularity import TREND_SECONDS
+from polyrec.pipeline.live.state import LiveState
 from polyrec.training.build.links import find_links
 from polyrec.training.build.segments import FAVOURITES, segment_lifts
-from polyrec.training.build.statistics import product_statistics
+from polyrec.training.build.statistics import STATISTICS, product_statistics
 from polyrec.training.data.corpus import Corpus
 from polyrec.training.data.events import places_in_runs
 from polyrec.training.data.splits import Fold
 from polyrec.training.workspace import FITTED_COUNTS, FITTED_VECTORS, SAMPLE_INTERESTS, Workspace
 
+_MOST_COUNTED = 3_000_000  # events; older ones have all but faded from the live state
+
 
 def assemble_folds(workspace: Workspace, corpus: Corpus, manifest: Manifest, shards: int | None) -> dict[str, Any]:
     """Returns what the last fold's index measured."""
-    basis, fit, folds = _principal_axes(workspace.fit(0)), -1, corpus.split.folds
+    basis, folds = _principal_axes(workspace.fold(0)), corpus.split.folds
     for number, fold in enumerate(folds):
-        fit += fold.refits
-        folder, final = shutil.copytree(workspace.fit(fit), workspace.fold(number)), number == len(folds) - 1
+        folder, final = workspace.fold(number), number == len(folds) - 1
         # What has sold out since could be chosen at the time of an earlier fold.
         indexed = _worth_indexing(corpus.catalogue) | (not final)
-        index = _assemble(folder, corpus, fold, manifest, basis, indexed, shards)
-        if not final:
-            (folder / "catalogue").symlink_to(workspace.catalogue)
+        own_manifest = manifest.model_copy(update={"cutoff": fold.cutoff})
+        vectors, popular = _save_tables(folder, corpus, fold, basis, indexed)
+        _save_live_state(folder, corpus, fold, own_manifest, popular)
+        corpus.vocabularies.save(folder)
+        write_manifest(folder, own_manifest)
+        (folder / "catalogue").symlink_to(workspace.catalogue)
+        index = build_shards(
+            folder / "index", vectors, np.flatnonzero(indexed), np.load(folder / SAMPLE_INTERESTS), shards
+        )
     return index
 
 
@@ -46,49 +53,45 @@ def _principal_axes(folder: Path) -> np.ndarray:
     """NDMF's factors. Every fold uses the first one's, so that the ranker's inputs keep their meaning."""
     vectors = np.load(folder / FITTED_VECTORS, mmap_mode="r")
     sample = vectors[:: max(1, len(vectors) // 50_000), :-1]
-    basis = np.zeros((WIDTH, FACTORS), np.float32)
-    basis[:-1] = np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, :FACTORS]
+    basis = np.zeros((WIDTH, len(FACTOR_NAMES)), np.float32)
+    basis[:-1] = np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, : len(FACTOR_NAMES)]
     return basis
 
 
-def _assemble(
-    folder: Path,
-    corpus: Corpus,
-    fold: Fold,
-    manifest: Manifest,
-    basis: np.ndarray,
-    indexed: np.ndarray,
-    shards: int | None,
-) -> dict[str, Any]:
+def _save_tables(
+    folder: Path, corpus: Corpus, fold: Fold, basis: np.ndarray, indexed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the products' vectors and popular counts.
+
+    A product without events looks the same whether it is here now or comes later, as it did to the ranker's examples.
+    """
     events, catalogue, count = corpus.events, corpus.catalogue, corpus.catalogue.product_count
-    vectors = np.load(folder / FITTED_VECTORS)
-    counts = np.load(folder / FITTED_COUNTS)
+    vectors, counts = np.load(folder / FITTED_VECTORS), np.load(folder / FITTED_COUNTS)
     for name in (FITTED_VECTORS, FITTED_COUNTS):
         (folder / name).unlink()
     content = corpus.content.fit(vectors, counts)
-    unseen = np.flatnonzero(counts == 0)
-    vectors[unseen] = content.vectors(catalogue, unseen)
-    # Unlike a product that arrives later, these have had their chance.
-    vectors[unseen, -1] += np.quantile(vectors[counts > 0, -1], 0.05) - content.typical[-1]
+    content.typical[-1] = np.quantile(vectors[counts > 0, -1], 0.05)
+    vectors[counts == 0] = content.vectors(catalogue, np.flatnonzero(counts == 0))
+    content.save(folder)
 
-    stats, popular = product_statistics(events, corpus.is_return, corpus.split, fold, count)
-    stats[:, STAT_FACTORS:STAT_RARITY], stats[:, STAT_CLUSTER] = vectors @ basis, corpus.content.clusters
-    typical_stats = np.median(stats[counts > 0][:: max(1, count // 50_000)], axis=0)
-    typical_stats[[STAT_CLUSTER, STAT_FAVOURITE]] = stats[:, STAT_FAVOURITE] = -1
-    favourites = np.argsort(-popular, kind="stable")[:FAVOURITES]
-    stats[favourites, STAT_FAVOURITE] = np.arange(len(favourites))
+    columns, popular = product_statistics(events, corpus.is_return, fold, count)
+    favourites, places = np.argsort(-popular, kind="stable")[:FAVOURITES], np.full(count, -1)
+    places[favourites] = np.arange(len(favourites))
+    columns |= dict(
+        zip(FACTOR_NAMES, (vectors @ basis).T, strict=True), cluster=corpus.content.clusters, favourite=places
+    )
+    stats = np.stack([columns[name] for name in STATISTICS], axis=1, dtype=np.float32)
+    without_events = {"rarity": 1, "cluster": -1, "favourite": -1}
+    np.save(folder / "typical_stats.npy", np.array([without_events.get(name, 0) for name in STATISTICS], np.float32))
+
     lifts = segment_lifts(
         events, corpus.attributes, corpus.vocabularies.attributes.size, corpus.split, fold, favourites
     )
     tables = Tables(vectors, stats, counts > 0, indexed, *find_links(events, fold.ends, count), lifts, basis)
     for name, array in tables._asdict().items():
         (save_with_spare if name in PER_PRODUCT else np.save)(folder / f"{name}.npy", array)
-    np.save(folder / "typical_stats.npy", typical_stats)
     _save_popular(folder, popular, catalogue.arrays.category[catalogue.arrays.first_variant[:count]])
-    content.save(folder)
-    corpus.vocabularies.save(folder)
-    write_manifest(folder, manifest.model_copy(update={"cutoff": fold.cutoff}))
-    return build_shards(folder / "index", vectors, np.flatnonzero(indexed), np.load(folder / SAMPLE_INTERESTS), shards)
+    return vectors, popular
 
 
 def _save_popular(folder: Path, counts: np.ndarray, categories: np.ndarray) -> None:
@@ -98,3 +101,16 @@ def _save_popular(folder: Path, counts: np.ndarray, categories: np.ndarray) -> N
     rounds[by_category] = places_in_runs(categories[order][by_category])
     for name, array in {"counts": counts, "order": order, "spread": order[np.argsort(rounds, kind="stable")]}.items():
         np.save(folder / f"popular_{name}.npy", array)
+
+
+def _save_live_state(folder: Path, corpus: Corpus, fold: Fold, manifest: Manifest, popular: np.ndarray) -> None:
+    """Where the log's order foretells nothing, only the last days' events are counted, on top of steady counts."""
+    events, context = corpus.events, corpus.vocabularies.context
+    state = LiveState(manifest, len(load_shared(folder / "trained.npy")), context.size)
+    counted = events.in_time_order[: fold.read][-_MOST_COUNTED:]
+    if corpus.split.kind != "time":
+        state.assume_steady(popular)
+        # Held-out users' own events would show them their future.
+        counted = counted[(events.times[counted] > time.time() - TREND_SECONDS) & (fold is corpus.split.folds[-1])]
+    state.count(corpus.replay.logged(counted, context).known_to(corpus.catalogue), corpus.catalogue.arrays.product_keys)
+    state.save(folder)

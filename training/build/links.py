@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from polyrec.pipeline.candidates.pool import kth_largest
-from polyrec.pipeline.kernel import kernel
-from polyrec.pipeline.rank.layout import LINKS
-from polyrec.training.data.events import Events, spans
+from polyrec.pipeline.bundle.model import LINKS
+from polyrec.pipeline.kernel import kernel, kth_largest
+from polyrec.training.data.events import Histories, spans
 
 _STRETCH = 50  # events to either side
 _NEAR_DECAY, _FAR_DECAY = 0.7, 0.97
@@ -16,13 +15,14 @@ _LINK_BUDGET, _FEWEST_LINKS, _MOST_LINKS = 800_000, 16, 300
 _KINDS = len(LINKS)
 
 
-def find_links(events: Events, ends: np.ndarray, product_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def find_links(events: Histories, ends: np.ndarray, product_count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Tables.link_ends, linked and link_weights, from each user's events up to `ends`."""
     visible = spans(events.starts[:-1], ends)
+    visible = visible[events.counted[visible]]  # a person links a product once
     by_product = visible[np.argsort(events.products[visible], kind="stable")]
     counts = np.bincount(events.products[visible], minlength=product_count)
     most = int(np.clip(_LINK_BUDGET // product_count, _FEWEST_LINKS, _MOST_LINKS))
-    return _links(events.starts, ends, events.users, events.products, by_product, counts, most)
+    return _links(events.starts, ends, events.users, events.products, events.counted, by_product, counts, most)
 
 
 @kernel
@@ -31,6 +31,7 @@ def _links(
     ends: np.ndarray,
     users: np.ndarray,
     products: np.ndarray,
+    counted: np.ndarray,
     by_product: np.ndarray,
     counts: np.ndarray,
     most: int,
@@ -55,7 +56,7 @@ def _links(
             share = 1 / math.sqrt(stop - start)
             for other in range(start, stop):
                 neighbour = products[other]
-                if neighbour != product:
+                if neighbour != product and counted[other]:
                     if sums[neighbour, 2] == 0:
                         found[size] = neighbour
                         size += 1

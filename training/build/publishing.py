@@ -41,8 +41,7 @@ def _smoke_test(recommender: Recommender) -> None:
     catalogue = recommender.catalogue
     rows = np.linspace(0, catalogue.item_count - 1, _SMOKE_TESTS).astype(int).tolist()
     queries = [Query(options=ListOptions(history=[catalogue.item_id(row)])) for row in rows]
-    outcomes = recommender.outcomes(queries, [UserState()] * len(queries))
-    if not all(np.isfinite(outcome.scores).all() for _, outcome in outcomes):
+    if not all(np.isfinite(result.scores).all() for result in recommender.run(queries, [UserState()] * len(queries))):
         raise BundleError(
             "The new model gives scores that are no numbers, so it was dropped. Train with another --seed."
         )

@@ -1,48 +1,67 @@
 """The ranker's training examples: what the serving pipeline retrieved, and which of it the user went on to choose."""
 
-from collections.abc import Iterator
+from collections import defaultdict
 
 import numpy as np
 
-from polyrec.core.schema.values import LAST_SECOND
+from polyrec.core.bundle import RankerInputs
+from polyrec.pipeline.batch import Outcome
+from polyrec.pipeline.rank.features.definition import Inputs
+from polyrec.pipeline.rank.features.table import USER_FEATURES, FeatureTable, candidate_features, names_of
 from polyrec.pipeline.recommender import Recommender
-from polyrec.training.data.splits import Cases
-from polyrec.training.evaluation.cases import Questions
+from polyrec.training.data.cases import Cases
+from polyrec.training.evaluation.replay import Replay
 
-LESSON_SIZE = 96  # candidates kept of each list
-_EFFORT = 1.5  # near the most that serving may use, so that the ranker knows such candidates
-_MOST_CHOSEN = 32
+EXAMPLE_SIZE = 96  # candidates kept of each list
+_MOST_CHOSEN, _HARDEST = 32, 40
+_GUIDES = ("retrieval", "popular_now", "follower_lift", "own_older")  # candidates high in any are the hard ones
 
 
-def lessons_from(
-    recommender: Recommender, questions: Questions, cases: Cases, rng: np.random.Generator
-) -> Iterator[dict[str, np.ndarray]]:
-    """A row of each array in lessons.npz, for every case with a chosen candidate."""
-    # What has sold out or expired since could be chosen at the time. Only this process sees the change.
-    recommender.catalogue.arrays.listed_from[:], recommender.catalogue.arrays.listed_until[:] = 0, LAST_SECOND
-    recommender.model.manifest.effort = _EFFORT
-    targets = questions.targets(cases)
-    for members, outcome in questions.ask(recommender, cases):
-        if not outcome.batch.personal:
-            continue
-        users, candidates = outcome.batch.users, outcome.candidates
-        features = recommender.ranker.features(users, outcome.interests, candidates)
-        for user, case in enumerate(members):
-            own, wanted = candidates.of(user), targets[case]
-            gains = np.array([wanted.get(product, 0) for product in candidates.products[own].tolist()], np.float32)
-            chosen, others = rng.permutation(np.flatnonzero(gains)), rng.permutation(np.flatnonzero(gains == 0))
-            if not len(chosen) or not len(others):
-                continue
-            kept = min(len(chosen), _MOST_CHOSEN)
-            rows = np.concatenate([chosen[:kept], np.resize(others, LESSON_SIZE - kept)])
-            # Each sampled candidate stands for several, so the softmax over the sample estimates the whole one.
-            stands_for = np.where(gains[rows] > 0, len(chosen) / kept, len(others) / (LESSON_SIZE - kept))
-            yield {
-                "candidates": features.candidates[own][rows].astype(np.float16),
-                "log_weights": np.log(stands_for, dtype=np.float32),
-                "gains": gains[rows] * np.float32(len(chosen) / kept / len(wanted)),
-                "users": features.users[user],
-                "attributes": users.attributes[user],
-                "context": users.context[user],
-                "person": cases.users[case],
-            }
+def ranker_examples(
+    recommender: Recommender, replay: Replay, cases: Cases, unread: np.ndarray, rng: np.random.Generator
+) -> tuple[RankerInputs, dict[str, np.ndarray]]:
+    """The features' names, and arrays with a row for every case that has a chosen candidate."""
+    model, targets = recommender.model, replay.targets(cases)
+    groups = [group for group in candidate_features(model.manifest) if len(unread) or not group.live]
+    names = RankerInputs(candidates=names_of(groups), users=names_of(USER_FEATURES))
+    of_candidates, of_users = FeatureTable(groups, names.candidates), FeatureTable(USER_FEATURES, names.users)
+    guides = [names.candidates.index(name) for name in _GUIDES if name in names.candidates]
+    features = np.empty((len(targets), EXAMPLE_SIZE, len(names.candidates)), np.float16)
+    rows: dict[str, list] = defaultdict(list)
+
+    def tables(outcome: Outcome) -> tuple[np.ndarray, np.ndarray]:
+        inputs = Inputs(model, outcome.batch.users, outcome.interests, outcome.candidates)
+        return of_candidates.of(inputs, len(outcome.scores)), of_users.of(inputs, len(outcome.batch.sizes))
+
+    for moment in replay.moments(recommender, cases, unread):
+        results = moment.ask(quotas={})
+        computed = {key: tables(outcome) for key, outcome in {id(r.outcome): r.outcome for r in results}.items()}
+        for case, (outcome, user) in zip(moment.numbers.tolist(), results, strict=True):
+            own, wanted, (candidates, users) = outcome.candidates.of(user), targets[case], computed[id(outcome)]
+            gains = np.array(
+                [wanted.get(product, 0) for product in outcome.candidates.products[own].tolist()], np.float32
+            )
+            if gains.any() and not gains.all():
+                kept, stands_for = _sample(gains, candidates[own, guides], rng)
+                features[len(rows["case"])] = candidates[own][kept]
+                rows["log_weights"].append(np.log(stands_for))
+                rows["gains"].append(gains[kept] * stands_for / np.float32(sum(wanted.values())))
+                rows["users"].append(users[user].copy())
+                rows["attributes"].append(outcome.batch.users.attributes[user])
+                rows["context"].append(outcome.batch.users.context[user])
+                rows["case"].append(case)
+    return names, {"candidates": features[: len(rows["case"])], **{name: np.array(row) for name, row in rows.items()}}
+
+
+def _sample(gains: np.ndarray, guides: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Candidates, and how many each stands for, so that a softmax over the sample estimates the whole one."""
+    chosen, others = rng.permutation(np.flatnonzero(gains)), np.flatnonzero(gains == 0)
+    standard = (guides[others] - guides.mean(0)) / (guides.std(0) + 1e-6)
+    hard, easy = np.split(others[np.argsort(-standard.max(1))], [min(_HARDEST, len(others) // 2)])
+    parts = (
+        chosen[:_MOST_CHOSEN],
+        hard,
+        np.resize(rng.permutation(easy), EXAMPLE_SIZE - len(chosen[:_MOST_CHOSEN]) - len(hard)),
+    )
+    stands_for = len(chosen) / len(parts[0]), 1, len(easy) / len(parts[2])
+    return np.concatenate(parts), np.repeat(np.array(stands_for, np.float32), list(map(len, parts)))

@@ -31,6 +31,6 @@ def reindex(home: Home, settings: Settings, version: str | None) -> dict[str, An
         write_manifest(folder, manifest)
         publish(home, folder, manifest)
         if source.name == registry.live():
-            registry.promote(manifest.version)
+            registry.promote(manifest.version, same_model=True)
         registry.prune(settings.keep_models)
     return report

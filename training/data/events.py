@@ -1,15 +1,17 @@
 """The log's positive events as arrays, each user's in order."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from polyrec.pipeline.kernel import kernel
+
 
 @dataclass(frozen=True)
-class Events:
+class Histories:
     """User u's events are at starts[u] : starts[u + 1]. Those past the last user's have no user."""
 
     starts: np.ndarray
@@ -35,6 +37,34 @@ class Events:
         """The user of each event that has one."""
         return np.repeat(np.arange(self.user_count, dtype=np.int32), self.lengths)
 
+    @cached_property
+    def in_time_order(self) -> np.ndarray:
+        """The events as they happened; equal times keep their order in the log."""
+        return np.lexsort((self.positions, self.times))
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """Each event's place in `in_time_order`."""
+        ranks = np.empty(len(self.times), np.int64)
+        ranks[self.in_time_order] = np.arange(len(ranks))
+        return ranks
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """Whether each event is its user's first with the product. All those without a user are one person's."""
+        return _firsts(np.append(self.starts, len(self.products)), self.products)
+
+    def only(self, kept: np.ndarray) -> Self:
+        if kept.all():
+            return self
+        names = (field.name for field in fields(self) if field.name not in ("starts", "type_names"))
+        starts = np.append(0, np.cumsum(kept))[self.starts]
+        return replace(self, starts=starts, **{name: getattr(self, name)[kept] for name in names})
+
+    def ends_where(self, before: np.ndarray) -> np.ndarray:
+        """Where each user's events end, counting as many as `before` marks."""
+        return self.starts[:-1] + np.bincount(self.users[before[: len(self.users)]], minlength=self.user_count)
+
     def save(self, path: Path) -> None:
         np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
 
@@ -50,6 +80,15 @@ class People:
 
     attributes: list[bytes]  # per user
     contexts: list[bytes]  # the distinct ones
+
+
+@kernel
+def _firsts(starts: np.ndarray, products: np.ndarray) -> np.ndarray:
+    firsts, last_user = np.empty(len(products), np.bool_), np.full(products.max() + 1 if len(products) else 0, -1)
+    for user in range(len(starts) - 1):
+        for at in range(starts[user], starts[user + 1]):
+            firsts[at], last_user[products[at]] = last_user[products[at]] != user, user
+    return firsts
 
 
 def spans(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -1,13 +1,14 @@
 """Reads the log into arrays."""
 
+import time
+
 import numpy as np
 
+from polyrec.core.event_names import DISLIKE
 from polyrec.core.home import Home
 from polyrec.core.log.reading import open_log
-from polyrec.core.schema.values import LAST_SECOND
-from polyrec.core.settings import DISLIKE
 from polyrec.pipeline.catalogue.catalogue import Catalogue
-from polyrec.training.data.events import Events, People
+from polyrec.training.data.events import Histories, People
 
 _MOST_TYPES = 100
 _MOST_CONTEXTS = 100_000
@@ -15,7 +16,7 @@ _MOST_CONTEXTS = 100_000
 _TABLES = f"""
 CREATE TEMP TABLE positive AS
     SELECT user_id, md5_number_lower(item_id) AS item, coalesce(type, '') AS type, context, position, timestamp_ms
-    FROM events WHERE type IS DISTINCT FROM '{DISLIKE}';
+    FROM events ANTI JOIN weightless USING (type);
 CREATE TEMP TABLE people AS
     SELECT user_id, (row_number() OVER (ORDER BY min(position)) - 1)::INT AS number
     FROM positive WHERE user_id IS NOT NULL GROUP BY user_id;
@@ -26,9 +27,9 @@ CREATE TEMP TABLE contexts AS
     SELECT context, (row_number() OVER (ORDER BY count(*) DESC, context))::INT AS number
     FROM positive WHERE context IS NOT NULL GROUP BY context ORDER BY number LIMIT {_MOST_CONTEXTS};
 """
-_EVENTS = f"""
+_EVENTS = """
 SELECT coalesce(people.number, 2147483647) AS person, item, position,
-       least(greatest(coalesce(timestamp_ms, 0) // 1000, 0), {LAST_SECOND - 1})::UINTEGER AS time,
+       least(greatest(coalesce(timestamp_ms, 0) // 1000, 0), $now)::UINTEGER AS time,
        coalesce(types.number, 0)::USMALLINT AS type, coalesce(contexts.number, 0) AS context
 FROM positive LEFT JOIN people USING (user_id) LEFT JOIN types USING (type) LEFT JOIN contexts USING (context)
 ORDER BY person, time, position
@@ -36,11 +37,13 @@ ORDER BY person, time, position
 _ATTRIBUTES = "SELECT attributes FROM people LEFT JOIN users USING (user_id) ORDER BY number"
 
 
-def load_events(home: Home, catalogue: Catalogue, event_weights: dict[str, float]) -> tuple[Events, People]:
-    """Events of items that `catalogue` lacks are left out."""
+def load_events(home: Home, catalogue: Catalogue, event_weights: dict[str, float]) -> tuple[Histories, People]:
+    """Events of weight 0, and those of items that `catalogue` lacks, are left out."""
     with open_log(home) as log:
+        weightless = [DISLIKE, *(name for name, weight in event_weights.items() if not weight)]
+        log.execute("CREATE TEMP TABLE weightless AS SELECT unnest(?::VARCHAR[]) AS type", [weightless])
         log.execute(_TABLES)
-        rows = log.execute(_EVENTS).fetchnumpy()
+        rows = log.execute(_EVENTS, {"now": int(time.time())}).fetchnumpy()
 
         def column(query: str) -> list[str]:
             return [text or "" for (text,) in log.execute(query).fetchall()]
@@ -52,7 +55,7 @@ def load_events(home: Home, catalogue: Catalogue, event_weights: dict[str, float
     if (items < 0).any():
         rows, items = {name: values[items >= 0] for name, values in rows.items()}, items[items >= 0]
     type_weights = np.array([event_weights.get(name, 1.0) for name in type_names], np.float32)
-    events = Events(
+    events = Histories(
         starts=np.searchsorted(rows["person"], np.arange(len(attributes) + 1)),
         items=items,
         products=catalogue.arrays.product_of[items],

@@ -6,13 +6,14 @@ import numpy as np
 
 from polyrec.core.bundle import EventType
 from polyrec.pipeline.kernel import kernel
-from polyrec.training.data.events import Events
+from polyrec.pipeline.live.counting import VISIT_SECONDS
+from polyrec.training.data.events import Histories
 
 # View, cart and purchase within one visit are one occasion, and no return.
-VISIT_SECONDS = 1800
-VISIT_STEPS = 3  # the same, for events without times
+VISIT_STEPS = 3  # a visit's longest pause, for events without times
 REPEAT_SHARE = 0.05  # of a type's occasions, the share that must be followed by a return
 _LEAST_EVIDENCE = 30
+_ACTIVE_QUANTILE = 0.9
 
 
 @kernel
@@ -46,7 +47,7 @@ def _gains(opener: np.ndarray, earlier: np.ndarray, weights: np.ndarray, repeats
 
 
 class Repeats:
-    def __init__(self, events: Events, product_count: int) -> None:
+    def __init__(self, events: Histories, product_count: int) -> None:
         self._events = events
         self._opener, self._earlier = _occasions(events.starts, events.products, events.times, product_count)
         returned = np.zeros(len(self._opener), np.bool_)
@@ -57,7 +58,14 @@ class Repeats:
     def event_types(self, weights: dict[str, float]) -> dict[str, EventType]:
         """A type with too few events to tell follows the shop as a whole."""
         names, types = self._events.type_names.tolist(), self._events.types[: len(self._returned)]
-        counts, returns = np.bincount(types, minlength=len(names)), np.bincount(types, self._returned, len(names))
+        # A person has no more say than a fairly active one, so that one crawler or monitor cannot decide it.
+        lengths = self._events.lengths
+        say = (
+            np.minimum(1, np.quantile(lengths, _ACTIVE_QUANTILE) / lengths.clip(min=1))[self._events.users]
+            if len(types)
+            else 0.0 * types
+        )
+        counts, returns = np.bincount(types, say, len(names)), np.bincount(types, say * self._returned, len(names))
         overall = returns.sum() / max(counts.sum(), 1)
         shares = {name: returns[at] / counts[at] for at, name in enumerate(names) if counts[at] >= _LEAST_EVIDENCE}
         return {

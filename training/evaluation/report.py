@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from polyrec.core.bundle import REPORT
-from polyrec.training.evaluation.report_page import render_report
+from polyrec.core.report.page import render_report
 
 PAGE = "report.html"
 
@@ -32,9 +32,11 @@ def table(title: str, rows: list[dict[str, Any]]) -> str:
 def accuracy_text(report: dict[str, Any]) -> list[str]:
     bands = [(f"History of {band['name']}", band) for band in report["by_history"]]
     groups = [*bands, ("No history", report["cold"])] if report["cold"] else bands
+    groups += [(group["name"].capitalize(), group) for group in report.get("by_moment", ())]
+    groups += [(f"Age {group['name']}", group) for group in report.get("by_age", ())]
     return [
-        table(f"With history ({report['test_users']} users)", report["rows"]),
-        *(table(f"{name} ({group['users']} users)", group["rows"]) for name, group in groups),
+        table(f"With history ({report['test_users']} cases)", report["rows"]),
+        *(table(f"{name} ({group['users']} cases)", group["rows"]) for name, group in groups),
     ]
 
 
@@ -42,6 +44,7 @@ def report_text(report: dict[str, Any]) -> str:
     data, index, interests = report["data"], report["index"], report["interests"]
     facts = [
         f"Suggested lambda: {report['suggested_lambda']:g}",
+        *(f"Source {each['name']}: {each['share_of_hits']:.0%} of the hits" for each in report.get("sources", ())),
         f"Seen items return after: {', '.join(name for name, back in report['repeats'].items() if back) or 'no event'}",
         f"Index: {index['kind']}, recall {index['recall']:.3f}",
         *(

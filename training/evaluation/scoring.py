@@ -1,149 +1,152 @@
 """Scores a model on held-out cases beside the baselines."""
 
-import time
+from collections import defaultdict
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from polyrec.pipeline.batch import Outcome
-from polyrec.pipeline.candidates.sources import neighbours
-from polyrec.pipeline.query import Route
+from polyrec.pipeline.batch import Result
+from polyrec.pipeline.candidates.retrieval import SOURCES
 from polyrec.pipeline.recommender import Recommender
-from polyrec.training.data.splits import Cases
-from polyrec.training.evaluation.cases import LIST_LENGTH, Questions
-from polyrec.training.evaluation.metrics import DIVERSITY, RECALL, Scores
+from polyrec.training.data.cases import FIRST_CLICK, IN_A_VISIT, RETURNING, Cases, moments_of
+from polyrec.training.evaluation import baselines
+from polyrec.training.evaluation.baselines import FOLLOWERS, NEIGHBOURS, POPULAR
+from polyrec.training.evaluation.metrics import Scores
+from polyrec.training.evaluation.replay import Moment, Replay
 
-MODEL, RETRIEVAL, NEIGHBOURS, POPULAR = "polyrec", "retrieval only", "item neighbours", "popular"
-LAMBDAS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
-AFFORDABLE_LOSS = 0.02  # of recall, for the suggested lambda
+MODEL, RETRIEVAL = "polyrec", "retrieval only"
 _HISTORY_BANDS = ((1, 4), (5, 19), (20, 99), (100, None))
-_MOST_CURVE_CASES = 2000
+_MOMENTS = {"first click": FIRST_CLICK, "returning": RETURNING, "in a visit": IN_A_VISIT}
+_AGE_BANDS = 4
+_UNITS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1))
 
-Lister = Callable[[Outcome, int], np.ndarray]
+Lister = Callable[[Moment], list[np.ndarray]]
 
 
 class Evaluation:
-    """Only events that `counts` marks, of items that are listed now, are targets; cases without any are dropped."""
+    """Only events that `counts` marks are targets; cases without any are dropped."""
 
-    def __init__(self, recommender: Recommender, questions: Questions, cases: Cases, counts: np.ndarray | bool = True):
-        self._recommender, self._questions = recommender, questions
-        arrays, listed = questions.catalogue.arrays, questions.catalogue.is_listed(slice(None), int(time.time()))
-        listable = np.bincount(arrays.product_of[listed], minlength=questions.catalogue.product_count) > 0
-        targets = questions.targets(cases, listable[questions.events.products] & counts)
-        self.cases, self._targets = cases.take(np.flatnonzero(list(map(len, targets)))), list(filter(None, targets))
-        self._categories = arrays.category[arrays.first_variant[: len(listable)]]
-        self._lengths = questions.history_lengths(self.cases)
+    def __init__(self, replay: Replay, cases: Cases, counts: np.ndarray | None = None) -> None:
+        self.replay, targets = replay, replay.targets(cases, counts)
+        self.cases, self.targets = cases.take(np.flatnonzero(list(map(len, targets)))), list(filter(None, targets))
+        self._lengths = self.cases.cuts - replay.events.starts[self.cases.users]
         self.warm, self.cold = np.flatnonzero(self._lengths), np.flatnonzero(self._lengths == 0)
+        self.scores: dict[str, Scores] = {}
+        self.results: dict[int, Result] = {}
 
-    @cached_property
-    def scores(self) -> dict[str, Scores]:
-        personal = self._score({MODEL: _final_list, RETRIEVAL: _retrieved_list})
-        return personal | self._score({NEIGHBOURS: self._neighbour_list, POPULAR: _final_list}, route="trending")
+    def score(self, recommender: Recommender, unread: np.ndarray, listers: dict[str, Lister]) -> dict[str, Scores]:
+        """Of any model, whose rows need not be those of the replay's catalogue."""
+        lists: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
+        for moment in self.replay.moments(recommender, self.cases, unread):
+            for name, lister in listers.items():
+                lists[name] |= zip(moment.numbers.tolist(), lister(moment), strict=True)
+        arrays = self.replay.catalogue.arrays
+        categories = arrays.category[arrays.first_variant[: self.replay.catalogue.product_count]]
+        return {
+            name: Scores([lists[name][at] for at in range(len(self.targets))], self.targets, categories)
+            for name in listers
+        }
 
-    def score_model(self, rival: Recommender) -> Scores:
-        """Of any model, whose rows need not be those of the questions."""
+    def score_beside_baselines(self, recommender: Recommender, unread: np.ndarray) -> None:
+        def model_lists(moment: Moment) -> list[np.ndarray]:
+            results = moment.ask()
+            self.results |= zip(moment.numbers.tolist(), results, strict=True)
+            return [result.products for result in results]
 
-        def in_own_rows(outcome: Outcome, user: int) -> np.ndarray:
-            keys = rival.catalogue.arrays.item_keys[outcome.candidates.items[outcome.chosen[user]]]
-            rows = self._questions.catalogue.rows_of(keys)
-            return self._questions.catalogue.arrays.product_of[rows[rows >= 0]]
+        def retrieved_lists(moment: Moment) -> list[np.ndarray]:
+            results = (self.results[number] for number in moment.numbers.tolist())
+            return [baselines.best_candidates(result, result.outcome.candidates.scores) for result in results]
 
-        return self._score({MODEL: in_own_rows}, recommender=rival)[MODEL]
+        paired = {FOLLOWERS: baselines.follower_lists} if len(unread) else {NEIGHBOURS: baselines.neighbour_lists}
+        listers: dict[str, Lister] = {
+            MODEL: model_lists,
+            RETRIEVAL: retrieved_lists,
+            **paired,
+            POPULAR: baselines.popular_lists,
+        }
+        self.scores = self.score(recommender, unread, listers)
+
+    def score_rival(self, rival: Recommender, unread: np.ndarray) -> Scores:
+        catalogue = self.replay.catalogue
+
+        def in_own_rows(moment: Moment) -> list[np.ndarray]:
+            lists = (catalogue.rows_of(rival.catalogue.arrays.item_keys[result.items]) for result in moment.ask())
+            return [catalogue.arrays.product_of[rows[rows >= 0]] for rows in lists]
+
+        return self.score(rival, unread, {MODEL: in_own_rows})[MODEL]
 
     def rows(self, cases: np.ndarray) -> list[dict[str, Any]]:
         named = self.scores.items() if len(cases) else ()
         return [{"name": name, "metrics": scores.summary(cases)} for name, scores in named]
 
-    def accuracy(self) -> dict[str, Any]:
+    def accuracy(self, recommender: Recommender) -> dict[str, Any]:
+        lengths, events, cases = self._lengths, self.replay.events, self.cases
         bands = {
-            f"{low}-{high}" if high else f"{low}+": np.flatnonzero(
-                (self._lengths >= low) & (self._lengths <= (high or np.inf))
-            )
+            f"{low}-{high}" if high else f"{low}+": (lengths >= low) & (lengths <= (high or np.inf))
             for low, high in _HISTORY_BANDS
         }
-        cold_rows = [row for row in self.rows(self.cold) if row["name"] != NEIGHBOURS]
-        return {
+        cold_rows = [row for row in self.rows(self.cold) if row["name"] not in (NEIGHBOURS, FOLLOWERS)]
+        report = {
             "test_users": len(self.warm),
             "rows": self.rows(self.warm),
-            "by_history": [
-                {"name": name, "users": len(at), "rows": self.rows(at)} for name, at in bands.items() if len(at)
-            ],
+            "by_history": self._groups(bands),
             "cold": {"users": len(self.cold), "rows": cold_rows} if cold_rows else None,
+            "sources": self._sources(),
         }
-
-    def trade_off(self) -> dict[str, Any]:
-        """The curve of accuracy against diversity, and the largest lambda on it that is affordable and of use."""
-        chosen = self.warm[:_MOST_CURVE_CASES]
-        curve: list[dict[str, Any]] = [
-            {
-                "lambda": weight,
-                "metrics": self._score({MODEL: _final_list}, weight, chosen)[MODEL].summary(np.arange(len(chosen))),
+        if FOLLOWERS in self.scores:
+            moments, model = moments_of(events, cases.cuts, cases.times), recommender.model
+            groups = {name: moments == moment for name, moment in _MOMENTS.items()}
+            groups["new item"] = ~model.tables.trained[events.products[cases.cuts]]
+            report |= {
+                "by_moment": self._groups(groups),
+                "by_age": self._groups(_age_bands(cases.times - model.manifest.cutoff)),
             }
-            for weight in (LAMBDAS if len(chosen) else ())
-        ]
-        suggested = 0.0
-        for point in curve:
-            figures, plain = point["metrics"], curve[0]["metrics"]
-            if figures[RECALL]["value"] <= (1 - AFFORDABLE_LOSS) * plain[RECALL]["value"]:
-                break
-            if figures[DIVERSITY]["value"] > plain[DIVERSITY]["value"]:
-                suggested = point["lambda"]
-        return {"curve": curve, "suggested_lambda": suggested}
+        return report
 
     def interests(self) -> dict[str, Any] | None:
         """How alike a user's interests are, and which share of the listed items each one wins."""
-        cosines, wins = [], []
-        for _, outcome in self._questions.ask(self._recommender, self.cases.take(self.warm[:_MOST_CURVE_CASES])):
-            if outcome.batch.personal:
-                directions = outcome.interests.vectors[..., :-1]
-                directions = directions / (np.linalg.norm(directions, axis=-1, keepdims=True) + 1e-9)
-                count = directions.shape[1]
-                cosines += list((directions @ directions.mT)[:, *np.triu_indices(count, 1)].ravel())
-                wins.append(np.bincount(outcome.candidates.nearest[np.concatenate(outcome.chosen)], minlength=count))
-        if not wins:
+        personal = [result for result in map(self.results.__getitem__, self.warm) if result.outcome.batch.personal]
+        if not personal:
             return None
-        shares = np.sum(wins, 0) / max(np.sum(wins), 1)
-        mean_cosine = round(float(np.mean(cosines)), 3) if cosines else 1.0
-        return {"count": len(shares), "mean_cosine": mean_cosine, "win_shares": shares.round(3).tolist()}
+        directions = np.array([outcome.interests.vectors[user, :, :-1] for outcome, user in personal])
+        directions /= np.linalg.norm(directions, axis=-1, keepdims=True) + 1e-9
+        count = directions.shape[1]
+        cosines = (directions @ directions.mT)[:, *np.triu_indices(count, 1)]
+        wins = np.bincount(np.concatenate([r.outcome.candidates.nearest[r.chosen] for r in personal]), minlength=count)
+        mean_cosine = round(float(cosines.mean()), 3) if cosines.size else 1.0
+        return {"count": count, "mean_cosine": mean_cosine, "win_shares": (wins / max(wins.sum(), 1)).round(3).tolist()}
 
-    def _score(
-        self,
-        listers: dict[str, Lister],
-        diversity: float = 0.0,
-        chosen: np.ndarray | None = None,
-        route: Route = "recommend",
-        recommender: Recommender | None = None,
-    ) -> dict[str, Scores]:
-        chosen = np.arange(len(self._targets)) if chosen is None else chosen
-        lists: dict[str, dict[int, np.ndarray]] = {name: {} for name in listers}
-        for members, outcome in self._questions.ask(
-            recommender or self._recommender, self.cases.take(chosen), diversity, route
-        ):
-            for name, lister in listers.items():
-                lists[name] |= {case: lister(outcome, user) for user, case in enumerate(members)}
-        targets = [self._targets[case] for case in chosen]
-        return {
-            name: Scores([found[at] for at in range(len(chosen))], targets, self._categories)
-            for name, found in lists.items()
-        }
+    def _groups(self, members: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+        places = ((name, np.flatnonzero(mask)) for name, mask in members.items())
+        return [{"name": name, "users": len(at), "rows": self.rows(at)} for name, at in places if len(at)]
 
-    def _neighbour_list(self, outcome: Outcome, user: int) -> np.ndarray:
-        """Filled up with popular items."""
-        model, users = self._recommender.model, outcome.batch.users
-        model.scratch.taken[users.blocked_for(user)] = True
-        found = neighbours(users.history(user), LIST_LENGTH, model.tables, model.scratch)
-        model.scratch.taken[users.blocked_for(user)] = False
-        return np.array(
-            list(dict.fromkeys([*found.tolist(), *_final_list(outcome, user).tolist()]))[:LIST_LENGTH], np.int32
-        )
+    def _sources(self) -> list[dict[str, Any]]:
+        """Several may propose one product, so the shares add up to more than 1."""
+        candidates, hits = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+        for case, result in self.results.items():
+            tags = result.outcome.candidates.sources
+            candidates.append(tags[result.outcome.candidates.of(result.user)])
+            hits.append(tags[result.chosen[[product in self.targets[case] for product in result.products.tolist()]]])
 
+        def share(tags: np.ndarray, number: int) -> float:
+            return round(float((tags >> number & 1).sum() / max(len(tags), 1)), 3)
 
-def _final_list(outcome: Outcome, user: int) -> np.ndarray:
-    return outcome.candidates.products[outcome.chosen[user]]
+        of_candidates, of_hits = np.concatenate(candidates), np.concatenate(hits)
+        return [
+            {
+                "name": source.name,
+                "share_of_candidates": share(of_candidates, number),
+                "share_of_hits": share(of_hits, number),
+            }
+            for number, source in enumerate(SOURCES)
+            if share(of_candidates, number)
+        ]
 
 
-def _retrieved_list(outcome: Outcome, user: int) -> np.ndarray:
-    own = outcome.candidates.of(user)
-    return outcome.candidates.products[own][np.argsort(-outcome.candidates.scores[own], kind="stable")[:LIST_LENGTH]]
+def _age_bands(ages: np.ndarray) -> dict[str, np.ndarray]:
+    """Equal numbers of cases, by the time since the last event that the encoder read."""
+    edges = np.unique(np.quantile(ages, np.linspace(0, 1, _AGE_BANDS + 1)[1:])) if len(ages) else np.zeros(0)
+    name, seconds = next((unit for unit in _UNITS if edges.max(initial=0) >= _AGE_BANDS * unit[1]), _UNITS[-1])
+    bands = np.searchsorted(edges, ages)
+    return {f"up to {edge / seconds:.3g} {name}": bands == band for band, edge in enumerate(edges)}

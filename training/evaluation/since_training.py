@@ -6,33 +6,57 @@ from typing import Any
 import numpy as np
 
 from polyrec.core.home import Home
-from polyrec.core.log.reading import open_log
+from polyrec.core.log import last_position
 from polyrec.core.settings import Settings
-from polyrec.core.store.store import open_store
+from polyrec.core.store import Store, open_store
 from polyrec.core.syncing.sync import sync
+from polyrec.pipeline.bundle.following import Follower
 from polyrec.pipeline.recommender import Recommender
+from polyrec.training.data.cases import Cases, cases_at, cases_between
+from polyrec.training.data.events import Histories
+from polyrec.training.data.floods import without_floods
 from polyrec.training.data.loading import load_events
+from polyrec.training.data.pace import Pace, pace_of
 from polyrec.training.data.repeats import Repeats
-from polyrec.training.data.splits import MOST_TEST_CASES, cases_between, ends_where
-from polyrec.training.evaluation.cases import Questions
+from polyrec.training.data.splits import MOST_TEST_CASES
+from polyrec.training.evaluation.replay import NO_EVENTS, Replay
 from polyrec.training.evaluation.scoring import Evaluation
 
 
-def score_since_training(home: Home, settings: Settings, folder: Path) -> dict[str, Any] | None:
+def as_trained(folder: Path, home: Home, store: Store) -> Recommender:
+    """The model with today's catalogue, but with no event counted since its training."""
     recommender = Recommender(folder)
-    catalogue, manifest = recommender.catalogue, recommender.model.manifest
+    Follower(recommender.model, home, store).catch_up(with_events=False)
+    return recommender
+
+
+def unread_moments(events: Histories, unread: np.ndarray, pace: Pace) -> Cases:
+    """Cases at a sample of the marked events."""
+    cuts = np.random.default_rng(0).permutation(np.flatnonzero(unread[: len(events.users)]))
+    return cases_at(events, cuts[:MOST_TEST_CASES], pace)
+
+
+def in_time_order(events: Histories, marked: np.ndarray) -> np.ndarray:
+    return events.in_time_order[marked[events.in_time_order]]
+
+
+def score_since_training(home: Home, settings: Settings, folder: Path) -> dict[str, Any] | None:
     with open_store(home, settings) as store:
         sync(home, store)
-        recommender.apply_changes(store.items_since(catalogue.revision))
-    with open_log(home, after=manifest.log_mark) as log:
-        if not log.execute("SELECT 1 FROM events WHERE position > ? LIMIT 1", [manifest.log_mark]).fetchall():
-            return None
+        recommender = as_trained(folder, home, store)
+    catalogue, manifest = recommender.catalogue, recommender.model.manifest
+    if last_position(home) <= manifest.log_mark:
+        return None
     events, people = load_events(home, catalogue, settings.event_weights)
-    unread = events.positions > manifest.log_mark
-    cases = cases_between(events, ends_where(events, ~unread), events.starts[1:])
-    questions = Questions(
-        events, people, Repeats(events, catalogue.product_count).gains(manifest.event_types), catalogue
-    )
-    return Evaluation(
-        recommender, questions, cases.sample(MOST_TEST_CASES, np.random.default_rng(0)), unread
-    ).accuracy()
+    events = without_floods(events)
+    if not (unread := events.positions > manifest.log_mark).any():
+        return None
+    if (pace := pace_of(events)).timed:
+        cases, to_count = unread_moments(events, unread, pace), in_time_order(events, unread)
+    else:
+        cases = cases_between(events, events.ends_where(~unread), events.starts[1:])
+        cases, to_count = cases.sample(MOST_TEST_CASES, np.random.default_rng(0)), NO_EVENTS
+    gains = Repeats(events, catalogue.product_count).gains(manifest.event_types)
+    evaluation = Evaluation(Replay(events, people, gains, catalogue), cases, unread)
+    evaluation.score_beside_baselines(recommender, to_count)
+    return evaluation.accuracy(recommender)

@@ -12,7 +12,7 @@ from torch import Tensor
 from polyrec.core.bundle import WIDTH
 from polyrec.pipeline.kernel import kernel
 from polyrec.pipeline.users.window import event_signals
-from polyrec.training.data.events import Events, spans
+from polyrec.training.data.events import Histories, spans
 from polyrec.training.fitting.stage import DEVICE
 from polyrec.training.models.recipe import Recipe
 
@@ -42,10 +42,13 @@ class Targets(NamedTuple):
 class Examples:
     """What one fold shows: each user's events up to `ends`."""
 
-    def __init__(self, events: Events, gains: np.ndarray, ends: np.ndarray, product_count: int, repeats: bool) -> None:
+    def __init__(
+        self, events: Histories, gains: np.ndarray, ends: np.ndarray, product_count: int, repeats: bool
+    ) -> None:
         self.events, self.ends, self._gains, self._repeats = events, ends, gains, repeats
         self.lengths = ends - events.starts[:-1]
-        self.counts = np.bincount(events.products[spans(events.starts[:-1], ends)], minlength=product_count)
+        shown = spans(events.starts[:-1], ends)
+        self.counts = np.bincount(events.products[shown[events.counted[shown]]], minlength=product_count)  # people
         self._chances = self.counts**_NEGATIVE_POWER / (self.counts**_NEGATIVE_POWER).sum()
         self._cumulative = np.cumsum(self._chances)
         self._negative_places = np.full(product_count, -1, np.int32)

@@ -8,11 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from polyrec.core.bundle import WIDTH
-from polyrec.pipeline.rank.layout import CANDIDATE_COLUMNS, USER_COLUMNS
 from polyrec.pipeline.users.window import SIGNALS
 from polyrec.training.models.encoder import Encoder
 from polyrec.training.models.mail import ZeroShotTower
-from polyrec.training.models.ndmf import Ranker
+from polyrec.training.models.ndmf import RankerNetwork
 
 _EXAMPLE_ROWS = 3  # an axis of length 1 would be frozen
 
@@ -40,11 +39,11 @@ def export_tower(tower: ZeroShotTower, fields: int, path: Path) -> None:
     _export(tower, {"attributes": torch.zeros(_EXAMPLE_ROWS, fields, dtype=torch.int64)}, ["behaviour"], path)
 
 
-def export_ranker(ranker: Ranker, attribute_fields: int, context_fields: int, path: Path) -> None:
+def export_ranker(ranker: RankerNetwork, attribute_fields: int, context_fields: int, path: Path) -> None:
     inputs = {
-        "candidates": torch.zeros(_EXAMPLE_ROWS, CANDIDATE_COLUMNS),
+        "candidates": torch.zeros(_EXAMPLE_ROWS, len(ranker.inputs.candidates)),
         "owners": torch.arange(_EXAMPLE_ROWS),
-        "users": torch.zeros(_EXAMPLE_ROWS, USER_COLUMNS),
+        "users": torch.zeros(_EXAMPLE_ROWS, len(ranker.inputs.users)),
         "attributes": torch.zeros(_EXAMPLE_ROWS, attribute_fields, dtype=torch.int64),
         "context": torch.zeros(_EXAMPLE_ROWS, context_fields, dtype=torch.int64),
     }

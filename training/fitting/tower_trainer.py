@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from polyrec.pipeline.users.window import SIGNALS
-from polyrec.training.data.splits import NEWCOMER_EVENTS
+from polyrec.training.data.cases import NEWCOMER_EVENTS
 from polyrec.training.fitting.examples import Examples, tensor
 from polyrec.training.fitting.objective import Retriever
 from polyrec.training.fitting.stage import DEVICE, Averaged

@@ -4,15 +4,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from polyrec.training.data.cases import Cases
 from polyrec.training.data.events import spans
-from polyrec.training.data.splits import Cases
+from polyrec.training.evaluation.metrics import ndcg_at_ten
 from polyrec.training.fitting.examples import Examples, tensor
 from polyrec.training.fitting.objective import Retriever
 
 _FEWEST_CASES, _MOST_CASES, _MOST_SCORES = 400, 4000, 60_000_000
 _CHUNK = 16
 _SHORTLIST, _LIST = 150, 50
-_DISCOUNTS = 1 / np.log2(np.arange(10) + 2)
 
 
 class Validation:
@@ -45,8 +45,7 @@ class Validation:
             order = scores.masked_fill_(best.isinf(), -torch.inf).argsort(descending=True)
             lists.append(products.gather(1, order[:, :_LIST]))
         hits = np.isin(self._pairs(np.arange(len(interests))[:, None], torch.cat(lists).cpu().numpy()), self._wanted)
-        ndcg = hits[:, :10] @ _DISCOUNTS[: hits.shape[1]] / np.cumsum(_DISCOUNTS)[self._sizes.clip(max=10) - 1]
-        return float((hits.sum(1) / self._sizes).mean()), float(ndcg.mean())
+        return float((hits.sum(1) / self._sizes).mean()), float(ndcg_at_ten(hits, self._sizes).mean())
 
     def _hide_seen(self, scores: Tensor, cases: Cases) -> Tensor:
         if not self._repeats:

@@ -6,24 +6,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from polyrec.pipeline.rank.layout import (
-    CANDIDATE_COLUMNS,
-    FACTORS,
-    PAIR_FEATURES,
-    PRODUCT,
-    PRODUCT_FEATURES,
-    STAT_FACTORS,
-    STAT_RARITY,
-    USER_BREADTH,
-    USER_COLUMNS,
-    USER_FACTORS,
-)
+from polyrec.core.bundle import FACTOR_NAMES, RankerInputs
 
 BUCKETS = 16
 _DIVERSITY_FACTORS = 4
 _TOKEN_WIDTH = 8
 _LAYERS = (32, 16)
 _FACTOR_SCALE = 0.2
+_EMPHASIS = 0.1
 # Where scores start, so that a ranker with little to learn from leans on retrieval, neighbours and popularity.
 _PRIOR = {
     "retrieval": 0.7,
@@ -32,6 +22,8 @@ _PRIOR = {
     "popularity": 0.1,
     "own_older": 1.0,
     "newcomer_choice": 0.5,
+    "popular_now": 0.2,
+    "follower_lift": 0.4,
 }
 
 
@@ -97,40 +89,51 @@ class Ndmf(nn.Module):
         return (gmf + self.mlp(user_hidden.index_select(0, owners) + item_hidden))[:, 0]
 
 
-class Ranker(nn.Module):
+class RankerNetwork(nn.Module):
     """NDMF over the pipeline's features. Its MLP branch is also MAIL's ranking tower."""
 
-    def __init__(self, attribute_tokens: int, context_tokens: int, candidates: Tensor, users: Tensor) -> None:
+    def __init__(
+        self, inputs: RankerInputs, attribute_tokens: int, context_tokens: int, candidates: Tensor, users: Tensor
+    ) -> None:
         """`candidates` and `users` are samples of the inputs, which set their scales."""
         super().__init__()
+        self.inputs, width = inputs, len(inputs.candidates)
         self.attributes = nn.Embedding(attribute_tokens, _TOKEN_WIDTH, padding_idx=0)
         self.context = nn.Embedding(context_tokens, _TOKEN_WIDTH, padding_idx=0)
-        user_width = USER_COLUMNS + _TOKEN_WIDTH * ((attribute_tokens > 1) + (context_tokens > 1))
-        self.network = Ndmf(FACTORS, (user_width, CANDIDATE_COLUMNS), _LAYERS)
-        self.direct = StandardisedLinear(CANDIDATE_COLUMNS, 1)
+        user_width = len(inputs.users) + _TOKEN_WIDTH * ((attribute_tokens > 1) + (context_tokens > 1))
+        self.network = Ndmf(len(FACTOR_NAMES), (user_width, width), _LAYERS)
+        self.direct = StandardisedLinear(width, 1)
+        # Which features count depends on the moment: followers inside a visit, own items on a return.
+        self.emphasis = StandardisedLinear(len(inputs.users), width)
+        self._item_factors, self._user_factors = _factors(inputs.candidates), _factors(inputs.users)
         with torch.no_grad():
             for layer in (self.attributes, self.context, self.direct, self.network.mlp[-1]):
                 layer.get_parameter("weight").mul_(0.02)
             self.network.gmf_weights.mul_(0.02)
-            for name, weight in _PRIOR.items():
-                column = (*PAIR_FEATURES, *PRODUCT_FEATURES).index(name)
-                self.direct.weight[0, column] = weight * candidates[:, column].std(correction=0)
-        self.direct.calibrate(candidates)
-        self.network.item.first_layer.calibrate(candidates)
-        self.network.user.first_layer.calibrate(users)
-        # At full scale the MLP uses the factors to learn its few users and their items by heart.
-        for layer in (self.direct, self.network.item.first_layer):
-            layer.scale[PRODUCT + STAT_FACTORS : PRODUCT + STAT_RARITY] *= _FACTOR_SCALE
-        self.network.user.first_layer.scale[USER_FACTORS:USER_BREADTH] *= _FACTOR_SCALE
+            self.emphasis.weight.zero_(), self.emphasis.bias.zero_()
+            for column, name in enumerate(inputs.candidates):
+                self.direct.weight[0, column] += _PRIOR.get(name, 0) * candidates[:, column].std(correction=0)
+        for layer, sample in ((self.direct, candidates), (self.network.item.first_layer, candidates)):
+            layer.calibrate(sample)
+            # At full scale the MLP uses the factors to learn its few users and their items by heart.
+            layer.scale[self._item_factors] *= _FACTOR_SCALE
+        for layer in (self.network.user.first_layer, self.emphasis):
+            layer.calibrate(users)
+            layer.scale[self._user_factors] *= _FACTOR_SCALE
 
     def forward(self, candidates: Tensor, owners: Tensor, users: Tensor, attributes: Tensor, context: Tensor) -> Tensor:
         tables = (self.attributes, attributes), (self.context, context)
         described = torch.cat(
             [users, *(table(tokens).sum(1) for table, tokens in tables if table.num_embeddings > 1)], 1
         )
-        asking = Side(users[:, USER_FACTORS:USER_BREADTH], described, users[:, USER_BREADTH])
-        factors, rarity = (
-            candidates[:, PRODUCT + STAT_FACTORS : PRODUCT + STAT_RARITY],
-            candidates[:, PRODUCT + STAT_RARITY],
+        asking = Side(users[:, self._user_factors], described, users[:, self.inputs.users.index("breadth")])
+        offered = Side(
+            candidates[:, self._item_factors], candidates, candidates[:, self.inputs.candidates.index("rarity")]
         )
-        return self.direct(candidates)[:, 0] + self.network(asking, Side(factors, candidates, rarity), owners)
+        weights = (self.direct.weight + _EMPHASIS * self.emphasis(users)) * self.direct.scale
+        linear = ((candidates - self.direct.centre) * weights.index_select(0, owners)).sum(1)
+        return linear + self.network(asking, offered, owners)
+
+
+def _factors(names: list[str]) -> slice:
+    return slice(first := names.index(FACTOR_NAMES[0]), first + len(FACTOR_NAMES))

@@ -1,0 +1,52 @@
+"""The main source: a search for each interest or, without interests, the most popular products."""
+
+import numpy as np
+
+from polyrec.pipeline.batch import DEEP, EXHAUSTIVE, Batch
+from polyrec.pipeline.bundle.model import Model
+from polyrec.pipeline.candidates.eligibility import Selection
+from polyrec.pipeline.candidates.pool import BEST, FIRST
+from polyrec.pipeline.candidates.source import Proposals, source
+from polyrec.pipeline.users.interests import Interests
+
+SPARE_WITHOUT_HISTORY = 130  # attributes and context say little, so any popular product could be the one
+_SPARE_UNDER_LAMBDA, _FULL_PENALTY = 130, 20  # the latter is lambda times n
+_DEPTH_STEP = 16  # requests of about one depth share a search
+_DEEPER = 6  # times as deep and as wide, for a user whose first search fell short
+_MOST_SEEN_ALLOWANCE = 1000
+
+
+@source(most=200, least=24)
+def search(model: Model, batch: Batch, interests: Interests, quotas: np.ndarray) -> list[Proposals]:
+    """The quota comes on top of the list's length. A larger lambda needs more to choose from."""
+    for_lambda = np.minimum(batch.lambdas * batch.sizes * (_SPARE_UNDER_LAMBDA / _FULL_PENALTY), _SPARE_UNDER_LAMBDA)
+    spare = np.maximum(quotas if batch.personal else SPARE_WITHOUT_HISTORY, for_lambda.astype(np.int64))
+    return [best_within(model, batch, interests, batch.rules.selection, batch.sizes + spare)]
+
+
+def best_within(
+    model: Model, batch: Batch, interests: Interests, selection: Selection, counts: np.ndarray
+) -> Proposals:
+    if selection.narrow or batch.reach == EXHAUSTIVE or (not batch.personal and selection is not batch.rules.selection):
+        return Proposals(selection.products(), counts, BEST)
+    if not batch.personal:
+        return Proposals(batch.popular.leaders, counts, FIRST)
+    return Proposals(_nearest(model, batch, interests, selection, counts), counts, BEST)
+
+
+def _nearest(model: Model, batch: Batch, interests: Interests, selection: Selection, counts: np.ndarray) -> np.ndarray:
+    (users, per_user, width), shards = interests.vectors.shape, model.shards
+    blocked, factor = batch.users.blocked_starts.tolist(), _DEEPER if batch.reach == DEEP else 1
+    # A large catalogue's interests seldom overlap, so each needs to bring only a part of the shortlist.
+    parts = 1 if shards.exact else min(per_user, 2)
+    groups: dict[int, list[int]] = {}
+    for user, count in enumerate(counts.tolist()):
+        depth = factor * (count + min(blocked[user + 1] - blocked[user], _MOST_SEEN_ALLOWANCE)) // parts
+        groups.setdefault(max(1, round(depth / _DEPTH_STEP)) * _DEPTH_STEP, []).append(user)
+    hits = np.full((users, per_user * max(groups)), -1, np.int32)
+    for depth, group in groups.items():
+        members = slice(None) if len(group) == users else group
+        queries = interests.vectors[members].reshape(-1, width)
+        found = shards.search(queries, depth, selection.bitmap, factor * selection.rarity)
+        hits[members, : per_user * depth] = found.reshape(len(group), -1)
+    return hits

@@ -1,0 +1,1 @@
+"""The ranker's inputs. Each has one named definition, which training's examples and serving share."""

@@ -1,0 +1,44 @@
+"""The curve of accuracy against diversity, and the lambdas that it suggests."""
+
+from typing import Any
+
+import numpy as np
+
+from polyrec.pipeline.recommender import Recommender
+from polyrec.training.evaluation.metrics import DIVERSITY, DIVERSITY_AT_TEN, NDCG, RECALL, Scores
+from polyrec.training.evaluation.scoring import Evaluation, Lister
+
+LAMBDAS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0)
+AFFORDABLE_LOSS = 0.02
+_MOST_CASES = 1500
+
+
+def trade_off(test: Evaluation, recommender: Recommender, unread: np.ndarray) -> dict[str, Any]:
+    evaluation = Evaluation(test.replay, test.cases.take(test.warm[:_MOST_CASES]))
+    if not len(cases := evaluation.warm):
+        return {"curve": [], "suggested_lambda": 0.0, "suggested_lambda_at_50": 0.0}
+
+    def lists_at(diversity: float) -> Lister:
+        return lambda moment: [result.products for result in moment.ask(diversity)]
+
+    curve = list(evaluation.score(recommender, unread, {str(each): lists_at(each) for each in LAMBDAS}).values())
+    at_ten = _largest_affordable(curve, cases, NDCG, DIVERSITY_AT_TEN)
+    return {
+        "curve": [
+            {"lambda": each, "metrics": scores.summary(cases)} for each, scores in zip(LAMBDAS, curve, strict=True)
+        ],
+        "suggested_lambda": at_ten,
+        "suggested_lambda_at_50": min(at_ten, _largest_affordable(curve, cases, RECALL, DIVERSITY)),
+    }
+
+
+def _largest_affordable(curve: list[Scores], cases: np.ndarray, accuracy: str, diversity: str) -> float:
+    """The loss is taken at half a standard error above its mean, so that few cases suggest a cautious lambda."""
+    plain, suggested = curve[0], 0.0
+    for each, scores in zip(LAMBDAS[1:], curve[1:], strict=True):
+        loss = plain.lead_over(scores, cases, accuracy)
+        if loss.value + loss.error / 2 > AFFORDABLE_LOSS * plain.per_case[accuracy].mean():
+            break
+        if scores.lead_over(plain, cases, diversity).value > 0:
+            suggested = each
+    return suggested
