@@ -7,18 +7,17 @@ from fastapi import FastAPI
 from starlette.types import Message, Receive, Scope, Send
 
 from polyrec.service.http.access import PUBLIC_ROUTES, Guard, Role, role_needed, route_of
+from polyrec.service.http.bodies import MAX_BODY_BYTES, BodyReader
 from polyrec.service.http.call import Call, new_request_id
 from polyrec.service.http.cors import preflight_headers, reply_headers
 from polyrec.service.http.direct import described_routes, direct_routes, query_names
 from polyrec.service.http.errors import as_request_error
-from polyrec.service.http.parsing import MAX_BODY_BYTES, parse_json, parse_query, read_body
+from polyrec.service.http.parsing import parse_json, parse_query
 from polyrec.service.http.public import MAX_PUBLIC_BODY_BYTES
-from polyrec.service.runtime.limits import Slots
 from polyrec.service.runtime.worker import Worker
 
 log = logging.getLogger(__name__)
 
-MAX_BYTES_IN_PROGRESS = 64 * 2**20
 JSON = (b"content-type", b"application/json")
 
 
@@ -32,7 +31,7 @@ class Gateway:
         routes = described_routes(api).items()
         self._query_names = {key: query_names(route) for key, route in routes if role_needed(*key)}
         self._guard = Guard(worker.settings)
-        self._room_for_bodies = Slots(MAX_BYTES_IN_PROGRESS)
+        self._bodies = BodyReader()
         self._access_log = worker.settings.access_log
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -50,7 +49,7 @@ class Gateway:
                 call = Call(self._worker, role, request_id, started, scope)
                 if (size := int(headers.get(b"content-length", 0))) or b"transfer-encoding" in headers:
                     limit = MAX_BODY_BYTES if role > Role.PUBLIC else MAX_PUBLIC_BODY_BYTES
-                    body = await read_body(receive, size, limit, self._room_for_bodies)
+                    body = await self._bodies.read(receive, size, limit)
                 if direct := self._direct.get((method, route)):
                     await reply.send_json(200, await direct.answer(call, scope["query_string"], body))
                 else:
@@ -61,7 +60,8 @@ class Gateway:
                 extra = [(name.encode(), value.encode()) for name, value in failure.headers.items()]
                 await reply.send_json(failure.status, failure.as_json(), *extra)
         finally:
-            self._room_for_bodies.give_back(len(body))
+            if body:
+                self._bodies.release(body)
         seconds = perf_counter() - started
         self._worker.metrics.count_request(route, reply.status, seconds)
         if self._access_log:

@@ -1,21 +1,16 @@
-"""Reads a request's query and body, and refuses what is past a limit before any work is spent on it."""
+"""Parses a request's query and body, and refuses what is past a limit before any work is spent on it."""
 
-import asyncio
 from collections.abc import Set
 from typing import Any, TypeVar
 from urllib.parse import unquote_plus
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
-from starlette.types import Receive
 
 from polyrec.core.spelling import likely_name
 from polyrec.service.http.access import KEY_PARAMETER
 from polyrec.service.http.errors import MAX_SHOWN_NAME, QUERY_FIELDS, RequestError, invalid
-from polyrec.service.runtime.limits import Slots
 
-MAX_BODY_BYTES = 8 * 2**20
-MAX_BODY_SECONDS = 30
 MAX_DEPTH = 10
 MAX_VALUES = 300_000
 # What other APIs call our parameters.
@@ -41,26 +36,6 @@ def parse_query(query_string: bytes, known: Set[str], body_fields: Set[str] = fr
         if value:
             values[name] = unquote_plus(value) if "%" in value or "+" in value else value
     return values
-
-
-async def read_body(receive: Receive, declared_size: int, limit: int, room: Slots) -> bytes:
-    """Takes one of `room` for each byte. The caller gives them back when it is done with the body."""
-    _check_size(declared_size, limit)
-    body = bytearray()
-    try:
-        async with asyncio.timeout(MAX_BODY_SECONDS):
-            while (message := await receive())["type"] == "http.request":
-                _check_size(len(body) + len(message["body"]), limit)
-                room.take(len(message["body"]))
-                body += message["body"]
-                if not message["more_body"]:
-                    whole, body = bytes(body), bytearray()
-                    return whole
-        raise RequestError(400, "The connection closed before the body ended. Send the request again.")
-    except TimeoutError:
-        raise RequestError(408, f"The body took over {MAX_BODY_SECONDS} seconds to arrive. Send it again.") from None
-    finally:
-        room.give_back(len(body))
 
 
 def parse_json(body: bytes) -> Any:
@@ -92,12 +67,6 @@ def _unknown_parameter(name: str, known: Set[str], body_fields: Set[str]) -> Req
         remedy = f"This route takes {', '.join(sorted(known)) or 'none'}."
         remedy += " Conditions on items go in the JSON body's filter." if "filter" in body_fields else ""
     return RequestError(422, f"{name} is not a query parameter. {remedy}", name)
-
-
-def _check_size(size: int, limit: int) -> None:
-    if size > limit:
-        shown = f"{limit >> 20} MiB" if limit >> 20 else f"{limit >> 10} KiB"
-        raise RequestError(413, f"The body is larger than {shown}. Split it into several requests.")
 
 
 def _check_shape(value: Any) -> None:

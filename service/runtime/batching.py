@@ -42,7 +42,7 @@ class MicroBatcher:
             raise overloaded()
 
     def submit(self, model: ServedModel, user_id: str, query: Query) -> "asyncio.Future[Answer]":
-        loop = asyncio.get_running_loop()
+        loop = self._runner.get_loop() if self._runner else asyncio.get_running_loop()  # the latter makes a system call
         answer = loop.create_future()
         self._waiting.append((model, user_id, query, answer))
         if self._runner is None:

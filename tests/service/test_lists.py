@@ -3,8 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from polyrec.core.schema.lists import ListReply
-from polyrec.service.http.gateway import MAX_BYTES_IN_PROGRESS
-from polyrec.service.http.parsing import MAX_BODY_BYTES
+from polyrec.service.http.bodies import MAX_BODY_BYTES, MAX_BYTES_IN_PROGRESS
 from tests.service.calls import item_ids, metric, ok, refusal
 from tests.support.redis import wait_until
 
@@ -50,7 +49,7 @@ def test_a_batch_gives_the_lists_of_single_requests_in_order(api):
     wait_until(agree)
 
 
-def test_placements(api):
+def test_the_other_list_routes(api):
     similar = item_ids(api.post("/similar?item_id=p0001&n=20", json={"item_ids": ["p0002"]}))
     assert len(similar) == 20 and not {"p0001", "p0002"} & set(similar)
     assert len(item_ids(api.post("/similar?item_id=unknown"))) == 10
