@@ -31,7 +31,7 @@ class ConsoleFiles(StaticFiles):
         return response
 
 
-def add_pages(app: FastAPI, settings: Settings | None = None) -> None:
+def add_pages(app: FastAPI, settings: Settings) -> None:
     files = ConsoleFiles(directory=STATIC)
 
     @app.get("/", include_in_schema=False)
@@ -49,7 +49,7 @@ def add_pages(app: FastAPI, settings: Settings | None = None) -> None:
         return response
 
     app.mount("/static", files)
-    if settings and settings.storefront:
+    if settings.storefront:
         from polyrec.service.storefront.pages import add_storefront  # only the demo loads a template engine
 
         add_storefront(app)

@@ -52,8 +52,11 @@ def test_a_server_that_is_gone_gets_a_message_and_a_retry(visit):
 
 
 def test_the_theme_follows_the_system_until_one_is_chosen(visit):
-    page = visit("#models", color_scheme="dark")
-    expect(page.locator("canvas")).to_have_count(2)
+    page = visit("#placements", color_scheme="dark")
+    page.evaluate("""async () => {
+        const { chart } = await import("./static/js/charts.js");
+        document.body.append(chart("A chart", () => ({ type: "line" })));
+    }""")
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 26)")
     dark_text = page.evaluate("Chart.defaults.color")
     page.get_by_role("button", name="Light").click()

@@ -47,7 +47,7 @@ function placementCard(placement, onchange) {
   const rank = (rule) => STATUSES.indexOf(statusOf(rule));
   const inOrder = rules.toSorted((a, b) => rank(a) - rank(b) || (a.from ?? "").localeCompare(b.from ?? ""));
   return card(
-    { title: name, lead: name === EVERY_LIST && "Holds for every list, mailings included.", actions },
+    { title: name === EVERY_LIST ? "* (every list, mailings included)" : name, actions },
     h(
       "ul.chips",
       { "aria-label": "Settings" },
@@ -71,8 +71,11 @@ function markup({ name, defaults }) {
   return [
     `<script async src="${address("polyrec.js")}" data-key="PUBLIC_KEY"></script>`,
     list.outerHTML.replace("</polyrec-list>", ""),
-    `  <template><ul><li data-each><a href="${link}">{title}</a></li></ul></template>`,
+    "  <template>",
+    `    <p><a href="${link}">{title}</a></p>`,
+    "  </template>",
     "</polyrec-list>",
-    '<script>/* once the visitor agrees: */ (window.polyrec ??= []).push(["consent", true])</script>',
+    "<!-- It shows once your consent banner has run this:",
+    '  (window.polyrec ??= []).push(["consent", true]) -->',
   ].join("\n");
 }

@@ -99,7 +99,7 @@ function playground(state, fields, placements, actions, ownAddress) {
     ),
     h("div.stack.side", null, rules.element, saving.element),
   );
-  fill(actions, h("a.button", { href: "#playground" }, "Start over"), copyButton(request, command));
+  fill(actions, saving.editing, h("a.button", { href: "#playground" }, "Start over"), copyButton(request, command));
   reloadPerson();
   return element;
 }

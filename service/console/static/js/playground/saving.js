@@ -21,6 +21,7 @@ export function savingPanel(request, fields, placements, onchange) {
   });
   const outcome = h("div.stack.tight");
   const status = h("span");
+  const editing = h("span");
   const submit = h("button.primary", null, "Save");
   let saved = savedAs(state.name);
 
@@ -65,6 +66,7 @@ export function savingPanel(request, fields, placements, onchange) {
   function refresh() {
     const isSaved = saved && state.revision === saved.revision && canonical(saved) === canonical(draft());
     fill(status, state.revision > 0 && (isSaved ? badge("Saved", "good") : badge("Unsaved changes", "warn")));
+    fill(editing, state.revision > 0 && h("strong", null, `Editing ${state.name}`));
     readable.hidden = name.value.trim() === EVERY_LIST;
     everyList.hidden = !readable.hidden;
   }
@@ -93,7 +95,7 @@ export function savingPanel(request, fields, placements, onchange) {
   name.addEventListener("input", refresh);
   const content = form(save, field("Placement name", name, { action: submit }), outcome, readable, everyList);
   content.classList.add("tight");
-  return { element: card({ title: "Save as a placement", actions: status }, content), refresh };
+  return { element: card({ title: "Save as a placement", actions: status }, content), editing, refresh };
 }
 
 /** The same text for the same placement, in whatever order its keys stand. */
