@@ -21,7 +21,6 @@ from polyrec.core.syncing.backup import back_up
 from polyrec.core.syncing.erasure import erase_user
 from polyrec.core.syncing.importing import commit_import
 from polyrec.core.syncing.upkeep import sync
-from polyrec.core.trends import write_trends
 from tests.support.redis import RedisServer, running_cluster, running_redis
 
 ITEMS = 20_000
@@ -98,7 +97,6 @@ def measure(home: Home, store: Store, servers: list[RedisServer], users: int, ev
     ]
     figures["events_per_s"] = BATCH * BATCHES / sum(seconds(store.add_events, batch) for batch in batches)
     figures["archived_per_s"] = BATCH * BATCHES / seconds(sync, home, store)
-    figures["trends_s"] = seconds(write_trends, home)
     figures["erase_s"] = seconds(erase_user, home, store, "user-0")
     figures["backup_s"] = seconds(back_up, home, store, home.path / "backup.zip")
     store.backend.suspend()

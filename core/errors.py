@@ -11,3 +11,11 @@ class StoreUnavailableError(PolyrecError):
 
 class BundleError(PolyrecError):
     """A model is missing, damaged or of a newer format."""
+
+
+class StoreFullError(StoreUnavailableError):
+    """Redis has no memory left for a write that needs more. It still reads and deletes."""
+
+
+class UnsafeStoreError(StoreUnavailableError):
+    """Redis is set up so that polyrec cannot use it, or would lose data in it."""

@@ -5,7 +5,7 @@ import os
 import secrets
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,14 @@ from filelock import FileLock, Timeout
 
 from polyrec.core.errors import PolyrecError
 
-FORMAT = 1
+FORMAT = 2
 SKIPPED_ROWS = "skipped-rows.csv"  # what the last import could not read
 SECRET = "secret"
 TRAINING_LOCK = "training"
 MODELS_LOCK = "models"
+LOG_LOCK = "log"  # held by whoever changes the log or fills the store from it
+UPKEEP_LOCK = "upkeep"  # held by one worker of a running service
+LOG_MANIFEST = "manifest.json"
 _MARKER = "home.json"
 
 
@@ -30,6 +33,7 @@ class HomeBusyError(PolyrecError):
 class Home:
     path: Path
     id: str
+    even_partitions: bool = True  # over a Redis Cluster's slots; a home made with format 1 has them where they fell
 
     @classmethod
     def open(cls, path: Path | str) -> "Home":
@@ -38,7 +42,8 @@ class Home:
             raise PolyrecError(
                 f"{path} is not a polyrec home. Make it with `polyrec train --events FILE`, or correct --home."
             )
-        return cls(path, read_versioned(path / _MARKER, FORMAT)["id"])
+        marker = read_versioned(path / _MARKER, FORMAT)
+        return cls(path, marker["id"], marker.get("even_partitions", False))
 
     @classmethod
     def create(cls, path: Path | str) -> "Home":
@@ -51,7 +56,7 @@ class Home:
                 for folder in (home.log_dir, home.models_dir, home.impressions_dir):
                     folder.mkdir(exist_ok=True)
                 if not cls.exists(home.path):
-                    write_atomically(home.path / _MARKER, json.dumps({"format": FORMAT, "id": home.id}).encode())
+                    home.write_marker()
         return cls.open(path)
 
     @staticmethod
@@ -79,6 +84,11 @@ class Home:
     def locks_dir(self) -> Path:
         return self.path / "locks"
 
+    def write_marker(self) -> None:
+        """With this release's format, which earlier releases refuse."""
+        marker = {"format": FORMAT, "id": self.id, "even_partitions": self.even_partitions}
+        write_atomically(self.path / _MARKER, json.dumps(marker).encode())
+
     def secret(self) -> bytes:
         """The key of the home's keyed hashes, made on first use. A restore brings the backup's, so do not keep it."""
         path = self.path / SECRET
@@ -101,11 +111,20 @@ class Home:
         finally:
             lock.release()
 
+    def is_locked(self, name: str) -> bool:
+        with suppress(HomeBusyError), self.lock(name, wait=False):
+            return False
+        return True
+
 
 def read_versioned(path: Path, known_format: int) -> dict[str, Any]:
+    return parse_versioned(path.read_bytes(), path, known_format)
+
+
+def parse_versioned(text: bytes, path: Path, known_format: int) -> dict[str, Any]:
     """A JSON object with a `format` number, which must not be newer than this release knows."""
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(text)
         found = int(content.pop("format"))
     except (ValueError, KeyError, TypeError, AttributeError):
         raise PolyrecError(f"{path} is damaged. Delete it and restore a backup with `polyrec restore`.") from None

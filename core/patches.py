@@ -29,11 +29,15 @@ def patched_item(record: Fields, patch: Fields) -> Fields:
     return new
 
 
-def item_patch(before: Fields, after: Fields) -> Fields:
-    """A short patch that turns the one record into the other."""
-    changed = {name: after.get(name) for name in before | after if _differ(before.get(name), after.get(name))}
-    outcomes = [FROM_EVENTS, "available", WITHDRAWN] if "available" in after else [FROM_EVENTS]
-    return changed | {name: after.get(name) for name in outcomes}
+def difference(before: Fields, after: Fields) -> Fields:
+    """The patch that turns the one set of fields into the other."""
+    return {name: after.get(name) for name in before | after if _differ(before.get(name), after.get(name))}
+
+
+def item_difference(before: Fields, after: Fields) -> Fields:
+    """It also states whatever `patched_item` would otherwise work out anew."""
+    stated = [FROM_EVENTS, "available", WITHDRAWN] if "available" in after else [FROM_EVENTS]
+    return difference(before, after) | {name: after.get(name) for name in stated}
 
 
 def _differ(one: Any, other: Any) -> bool:

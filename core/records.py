@@ -1,6 +1,7 @@
 """The compact forms in which users and items pass between the store and the pipeline."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from hashlib import md5
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ def key_of(text: str) -> int:
     return int.from_bytes(md5(text.encode(), usedforsecurity=False).digest()[8:], "little")
 
 
+@lru_cache(maxsize=1024)
 def type_code(name: str | None) -> int:
     """The code of a lower-case event type in an EVENT record; 0 for a missing type."""
     return key_of(name) & 0xFFFFFFFF if name else 0

@@ -8,13 +8,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from polyrec.core.home import Home
-from polyrec.core.log.manifest import Manifest, read_manifest
+from polyrec.core.log.manifest import LogManifest, read_manifest
 from polyrec.core.log.writing import SCHEMA
 
 _STORED = ["position", "user_id", "item_id", "timestamp_ms", "type", "body", "live"]
 _NAMES = ["context" if name == "body" else name for name in _STORED]
 _NO_EVENTS = SCHEMA.empty_table().select(_STORED)
 _EVENT = pa.scalar("event")
+_POSITION_AND_KIND = SCHEMA.names.index("position"), SCHEMA.names.index("kind")
 _LEAST_SPAN = 65_536
 
 
@@ -34,7 +35,7 @@ def events_after(home: Home, position: int, limit: int) -> tuple[pa.Table, int]:
                 raise
 
 
-def _page(log_dir: Path, manifest: Manifest, position: int, limit: int) -> tuple[pa.Table, int]:
+def _page(log_dir: Path, manifest: LogManifest, position: int, limit: int) -> tuple[pa.Table, int]:
     """Reads a span of positions at a time, which bounds the memory however the segments overlap."""
     parts: list[pa.Table] = []
     while sum(map(len, parts)) < limit and (ahead := [one for one in manifest.segments if one.last > position]):
@@ -57,8 +58,8 @@ def _events_between(path: Path, after: int, end: int) -> list[pa.Table]:
     parts = []
     with pq.ParquetFile(path) as file:
         for number in range(file.num_row_groups):
-            span = file.metadata.row_group(number).column(0).statistics
-            if span.max > after and span.min <= end:
+            span, kinds = (file.metadata.row_group(number).column(column).statistics for column in _POSITION_AND_KIND)
+            if span.max > after and span.min <= end and kinds.min == "event":
                 rows = file.read_row_group(number, [*_STORED, "kind"], use_threads=False)
                 positions = rows["position"].to_numpy()
                 wanted = (positions > after) & (positions <= end) & pc.equal(rows["kind"], _EVENT).to_numpy()

@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from polyrec.core.errors import PolyrecError
+from polyrec.core.event_names import canonical_type_sql
 from polyrec.core.home import Home
-from polyrec.core.log.manifest import Manifest, Segment, pinned
+from polyrec.core.log.manifest import LogManifest, Segment, pinned
 from polyrec.core.log.rows import NO_ROWS
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-FOLD_SQL = "list_reduce(list(body ORDER BY position), lambda a, b: json_merge_patch(a, b)::VARCHAR, '{}')"
+_MOVED = "user_id = source AND position > since AND position < until"
+_FOLD_SQL = "list_reduce(list(body ORDER BY position), lambda a, b: json_merge_patch(a, b)::VARCHAR, '{}')"
 
 
 @contextmanager
@@ -30,7 +32,7 @@ def open_log(home: Home, after: int = 0) -> Iterator[DuckDBPyConnection]:
         connection.execute("CREATE TEMP VIEW events AS FROM log_events")
         connection.execute(f"""
             CREATE TEMP VIEW users AS
-            SELECT user_id, {FOLD_SQL} AS attributes FROM log_rows WHERE kind = 'user'
+            SELECT user_id, {_FOLD_SQL} AS attributes FROM log_rows WHERE kind = 'user'
             GROUP BY user_id HAVING attributes <> '{{}}'""")
         yield connection
 
@@ -72,30 +74,52 @@ def attach_files(connection: DuckDBPyConnection, log_dir: Path, segments: Iterab
         FROM read_parquet([{names}], filename = true, hive_partitioning = false, union_by_name = true)""")
 
 
-def attach(connection: DuckDBPyConnection, log_dir: Path, manifest: Manifest, after: int = 0) -> None:
-    """Adds, for the rows past position `after`: `log_changes` (each row once) and `log_events` (merges resolved)."""
-    attach_files(connection, log_dir, manifest.segments)
-    # An import never adds a known identity, so only live rows can be repeats.
-    connection.execute(f"""
-        CREATE OR REPLACE TEMP TABLE log_repeats AS
-        WITH repeated AS (
-            SELECT identity, min(position) AS first FROM log_rows
-            WHERE identity IN (SELECT identity FROM log_rows WHERE live AND position > {after})
-            GROUP BY identity HAVING count(*) > 1)
-        SELECT position FROM log_rows JOIN repeated USING (identity) WHERE position > greatest(first, {after});
+def attach(connection: DuckDBPyConnection, log_dir: Path, manifest: LogManifest, after: int = 0) -> None:
+    """Adds views of the rows past position `after`.
 
-        CREATE OR REPLACE TEMP VIEW log_changes AS
-        FROM log_rows ANTI JOIN log_repeats USING (position) WHERE position > {after}""")
+    log_recent      as they are stored
+    log_attributed  with today's `type`, and the `owner` that merges have given an event
+    log_changes     the same without repeats
+    log_events      its events, each under its owner
+    """
+    attach_files(connection, log_dir, manifest.segments)
     _resolve_merges(connection)
+    type = f"CASE WHEN position <= {manifest.format_1_until} THEN {canonical_type_sql('type')} ELSE type END"
+    connection.execute(f"""
+        CREATE OR REPLACE TEMP VIEW log_recent AS FROM log_rows WHERE position > {after};
+
+        CREATE OR REPLACE TEMP VIEW log_attributed AS
+        SELECT log_recent.* REPLACE ({type if after < manifest.format_1_until else "type"} AS type),
+               type AS stored_type, coalesce(owner, user_id) AS owner
+        FROM log_recent LEFT JOIN log_moves ON {_MOVED}""")
+    _find_repeats(connection, after)
     connection.execute("""
-        CREATE OR REPLACE TEMP VIEW log_owned AS
-        SELECT log_changes.*, coalesce(owner, user_id) AS owner
-        FROM log_changes LEFT JOIN log_moves ON user_id = source AND position > since AND position < until;
+        CREATE OR REPLACE TEMP VIEW log_changes AS FROM log_attributed ANTI JOIN log_repeats USING (position);
 
         CREATE OR REPLACE TEMP VIEW log_events AS
         SELECT owner AS user_id, item_id, timestamp_ms, type, identity, request_id, body AS context, live, position,
-               value
-        FROM log_owned WHERE kind = 'event'""")
+               value, order_id
+        FROM log_changes WHERE kind = 'event'""")
+
+
+def _find_repeats(connection: DuckDBPyConnection, after: int) -> None:
+    """The table `log_repeats`. As in the store, events are one if they share an identity, an item and an owner.
+
+    That owner is the one who sent them, or the one who has them after merges. An import adds no repeats by itself.
+    """
+    connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE log_repeats AS
+        WITH suspects AS (
+            SELECT identity FROM log_recent WHERE live
+            UNION ALL SELECT identity FROM log_recent WHERE NOT live AND user_id IN (SELECT source FROM log_moves)),
+        shared AS (SELECT identity FROM log_rows SEMI JOIN suspects USING (identity) GROUP BY ALL HAVING count(*) > 1),
+        sent AS (
+            SELECT position, identity, item_id, coalesce(owner, user_id) AS owner,
+                   position > min(position) OVER (PARTITION BY identity, item_id, user_id) AS is_retry
+            FROM log_rows SEMI JOIN shared USING (identity) LEFT JOIN log_moves ON {_MOVED}
+            WHERE kind IN ('event', 'merge'))
+        SELECT position FROM sent
+        QUALIFY is_retry OR position > min(position) OVER (PARTITION BY identity, item_id, owner, is_retry)""")
 
 
 def _resolve_merges(connection: DuckDBPyConnection) -> None:
@@ -107,7 +131,7 @@ def _resolve_merges(connection: DuckDBPyConnection) -> None:
         CREATE OR REPLACE TEMP TABLE log_moves AS
         SELECT user_id AS source, body ->> '$' AS owner, position AS until,
                lag(position, 1, 0) OVER (PARTITION BY user_id ORDER BY position) AS since
-        FROM log_changes WHERE kind = 'merge'""")
+        FROM (FROM log_rows WHERE kind = 'merge' QUALIFY position = min(position) OVER (PARTITION BY identity))""")
     chained = connection.execute("""
         SELECT source, owner, until FROM log_moves
         WHERE owner IN (SELECT source FROM log_moves) OR source IN (SELECT owner FROM log_moves)

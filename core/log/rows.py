@@ -5,14 +5,9 @@ event   the owner   the item  its context
 user    the user              a patch of attributes, in which null removes a field
 item                the item  a patch of the record
 merge   the source            the target's id, as a JSON string
+
+An imported patch's `identity` is a digest of the row that it came from, by which the next import knows that row.
 """
-
-import secrets
-from typing import Any
-
-import orjson
-
-from polyrec.core.events import Event
 
 COLUMNS = {
     "position": "BIGINT",
@@ -26,35 +21,12 @@ COLUMNS = {
     "request_id": "VARCHAR",
     "body": "VARCHAR",
     "value": "DOUBLE",
+    "order_id": "VARCHAR",
 }
 NO_ROWS = f"SELECT {', '.join(f'NULL::{type} AS {name}' for name, type in COLUMNS.items())} WHERE false"
+PATCH_KINDS = ("item", "user")
 
-# The `type` of an item row that withdraws an item because a full feed or a restored backup lacks it.
+# The `type` of an item row that withdraws an item because a full feed lacks it,
 ABSENT = "absent"
-
-
-def event_row(event: Event) -> bytes:
-    """A live event as JSON, the form in which it waits in the store's outbox."""
-    return orjson.dumps(
-        {
-            "kind": "event",
-            "user_id": event.user_id,
-            "item_id": event.item_id,
-            "timestamp_ms": event.timestamp_ms,
-            "type": event.type,
-            "identity": event.identity,
-            "request_id": event.request_id,
-            "body": orjson.dumps(event.context).decode() if event.context else None,
-            "value": event.value,
-        }
-    )
-
-
-def change_row(kind: str, body: Any, **subject: str) -> bytes:
-    """Any other live change. Its identity lets readers drop the copy that an interrupted archiving leaves."""
-    return orjson.dumps({"kind": kind, "identity": secrets.randbits(64), "body": orjson.dumps(body).decode()} | subject)
-
-
-def users_named(row: dict[str, Any]) -> list[str]:
-    named = [row.get("user_id"), orjson.loads(row["body"]) if row["kind"] == "merge" else None]
-    return [user_id for user_id in named if user_id is not None]
+# and of one that holds what a table of events says about an item.
+DESCRIBED = "described"

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from polyrec.core.home import read_versioned, write_atomically
 from polyrec.core.log.manifest import FORMAT
+from polyrec.core.user_ids import canonical_user_id
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -35,18 +36,17 @@ def add_tombstones(log_dir: Path, added: Tombstones) -> None:
     write_atomically(log_dir / TOMBSTONES, json.dumps({"format": FORMAT, "erased": tombstones}).encode())
 
 
-def bury(connection: DuckDBPyConnection, log_dir: Path, user_ids: Sequence[str], until_ms: int) -> None:
+def record_erasure(log_dir: Path, user_ids: Sequence[str], until_ms: int) -> None:
     """A second erasure always gets a later time, by which a restore tells it from the first."""
-    secret, buried = next(iter(read_tombstones(log_dir).items()), (secrets.token_hex(16), {}))
-    digests = connection.execute(
-        f"SELECT {_DIGEST_SQL} FROM (SELECT ? AS secret, unnest(?) AS user_id)", [secret, list(user_ids)]
-    ).fetchall()
-    add_tombstones(log_dir, {secret: {digest: max(until_ms, buried.get(digest, 0) + 1) for (digest,) in digests}})
+    secret, earlier = next(iter(read_tombstones(log_dir).items()), (secrets.token_hex(16), {}))
+    digests = [_digest(secret, user_id) for user_id in user_ids]
+    add_tombstones(log_dir, {secret: {digest: max(until_ms, earlier.get(digest, 0) + 1) for digest in digests}})
 
 
 def erased_until_ms(tombstones: Tombstones, user_id: str) -> int:
     """0 for a user without a tombstone."""
-    found = (digests.get(sha256((secret + user_id).encode()).hexdigest(), 0) for secret, digests in tombstones.items())
+    spellings = {user_id, canonical_user_id(user_id)}
+    found = (digests.get(_digest(secret, id), 0) for secret, digests in tombstones.items() for id in spellings)
     return max(found, default=0)
 
 
@@ -65,3 +65,8 @@ def find_erased(connection: DuckDBPyConnection, tombstones: Tombstones, rows: st
             "digests": json.dumps({key: until for digests in tombstones.values() for key, until in digests.items()}),
         },
     )
+
+
+def _digest(secret: str, user_id: str) -> str:
+    """What _DIGEST_SQL gives."""
+    return sha256((secret + user_id).encode()).hexdigest()

@@ -6,15 +6,16 @@ import math
 import uuid
 from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from polyrec.core.home import Home, flush_to_disk
 from polyrec.core.log.manifest import Segment, commit, read_manifest
-from polyrec.core.log.rows import COLUMNS
+from polyrec.core.log.rows import COLUMNS, PATCH_KINDS
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -28,6 +29,8 @@ GROUP_BYTES = 8 << 20
 SEGMENT_ROWS = 8 * GROUP_ROWS
 SEGMENT_BYTES = 8 * GROUP_BYTES
 _FAN_IN = 8
+_ROW = pa.struct(SCHEMA)
+_PATCH_KINDS = pa.array(PATCH_KINDS)
 
 
 def with_columns(rows: pa.Table, schema: pa.Schema = SCHEMA) -> pa.Table:
@@ -35,6 +38,14 @@ def with_columns(rows: pa.Table, schema: pa.Schema = SCHEMA) -> pa.Table:
     present = set(rows.column_names)
     columns = [rows[field.name] if field.name in present else pa.nulls(len(rows), field.type) for field in schema]
     return pa.Table.from_arrays(columns, schema=schema)
+
+
+def table_of(rows: list[dict[str, Any]]) -> pa.Table:
+    return pa.Table.from_struct_array(pa.array(rows, _ROW))
+
+
+def is_patch(rows: pa.Table) -> np.ndarray:
+    return pc.is_in(rows["kind"], _PATCH_KINDS).to_numpy()
 
 
 def numbered(rows: pa.Table, after: int, live: bool) -> pa.Table:
@@ -84,13 +95,14 @@ class SegmentWriter:
                 write_statistics=["position", "kind", "live", "timestamp_ms"],
             )
         self._file.write_table(group)
-        so_far = self._segments[-1]
+        so_far, patches = self._segments[-1], is_patch(group)
         self._segments[-1] = segment = Segment(
             so_far.name,
             rows=so_far.rows + len(group),
             last=max(so_far.last, last),
             first=min(so_far.first, first),
             size=so_far.size + self._group_size,
+            patch_size=so_far.patch_size + (group.filter(patches).nbytes if patches.any() else 0),
         )
         self._group, self._group_rows, self._group_size = [], 0, 0
         if segment.rows >= SEGMENT_ROWS or segment.size >= SEGMENT_BYTES:

@@ -136,6 +136,7 @@ class WithdrawnReply(BaseModel):
 
 class ErasedReply(BaseModel):
     erased: str
+    found: bool = Field(description="Whether anybody had this id. If not, check its spelling and its URL encoding")
 
 
 class MergedReply(BaseModel):

@@ -1,5 +1,6 @@
 """The few operations in which SQLite and Redis differ. A backend never looks inside a value."""
 
+import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -36,6 +37,8 @@ class Backend(Protocol):
     A store is ready, being filled or empty. Unless it is ready, all but `filling` updates raise NotBuiltError.
     """
 
+    address: str  # without credentials
+
     def read(self, user_keys: Sequence[bytes]) -> tuple[Sequence[bytes | None], int]:
         """Users' values and the catalogue's revision, quickly or not at all."""
 
@@ -50,16 +53,16 @@ class Backend(Protocol):
     def items_since(self, revision: int, limit: int) -> tuple[list[bytes], int]:
         """Records in order of revision, and the revision of the last (the given one if there are none)."""
 
-    def peek(self, limit: int) -> list[list[Entry]]:
-        """The oldest entries of each outbox."""
+    def peek(self, limit: int, enough_bytes: int = sys.maxsize) -> list[list[Entry]]:
+        """The oldest entries of each outbox. It may stop short of `limit` once it has `enough_bytes` from one."""
 
     def acknowledge(self, archived: Sequence[Sequence[Entry]]) -> None:
         """Drops a leading part of what `peek` gave."""
 
-    def progress(self) -> bytes | None:
+    def checkpoint(self) -> bytes | None:
         """What was last saved about the store's place in the log; None unless the store is ready."""
 
-    def save_progress(self, progress: bytes) -> None: ...
+    def save_checkpoint(self, checkpoint: bytes) -> None: ...
 
     def suspend(self) -> None:
         """From any state to being filled, keeping the contents."""
@@ -69,6 +72,9 @@ class Backend(Protocol):
 
     def resume(self) -> None:
         """To ready, unless the store was emptied while it was being filled."""
+
+    def refuse_unsafe(self) -> None:
+        """Raises UnsafeStoreError if it can tell that the server would lose data, and nothing else."""
 
     def scrub(self, user_keys: Collection[bytes]) -> None:
         """Removes whatever traces deleted users and archived entries have left."""

@@ -3,111 +3,80 @@
 import itertools
 import math
 import random
+import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from hashlib import sha1
 from typing import Any
 
 from polyrec.core.errors import StoreUnavailableError
-from polyrec.core.home import newer_format
-from polyrec.core.store.backend import FORMAT, PARTITIONS, Change, Entry, NotBuiltError, partition_of
+from polyrec.core.home import Home, newer_format
+from polyrec.core.store import redis_scripts as scripts
+from polyrec.core.store.backend import FORMAT, Change, Entry, NotBuiltError, partition_of
 from polyrec.core.store.redis_link import Command, RedisLink
+from polyrec.core.store.redis_setup import key_prefix, partition_prefixes
 
 _READY = b"%d ready" % FORMAT
 _FILLING = b"%d filling" % FORMAT
 _WAIT_SECONDS = 3
-_PAGE = 5_000  # Redis answers nobody while it runs a command
+# Of one command. Redis answers nobody while it runs, and managed services refuse over 3,999 arguments, four to a key.
+_MOST_KEYS = 900
+_FIRST_ENTRIES = 16
 
-# Writes unless a value has changed since it was read. KEYS: state, outbox, then the table's own.
-# ARGV: the expected state, time, rows, one argument of the table's, then (key, hash of the old value, new value)...
-_COMPARE_AND_SET = """
-if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-for i = 5, #ARGV, 3 do
-  if redis.sha1hex(get(ARGV[i]) or '') ~= ARGV[i + 1] then return 0 end
-end
-if ARGV[3] ~= '' then redis.call('XADD', KEYS[2], '*', 'time', ARGV[2], 'rows', ARGV[3]) end
-for i = 5, #ARGV, 3 do set(ARGV[i], ARGV[i + 2]) end
-return 1"""
-_SET_USERS = """
-local function get(number) return redis.call('GET', KEYS[2 + number]) end
-local function set(number, value)
-  if value == '' then redis.call('DEL', KEYS[2 + number])
-  elseif ARGV[4] == '0' then redis.call('SET', KEYS[2 + number], value)
-  else redis.call('SET', KEYS[2 + number], value, 'PX', ARGV[4]) end
-end"""
-_SET_ITEMS = """
-local function get(key) return redis.call('HGET', KEYS[3], key) end
-local function set(key, record)
-  local revision = string.format('%.0f', math.max((redis.call('GET', KEYS[5]) or 0) + 1, ARGV[4]))
-  redis.call('HSET', KEYS[3], key, record)
-  redis.call('ZADD', KEYS[4], revision, key)
-  redis.call('SET', KEYS[5], revision)
-end"""
-_ITEMS_SINCE = """
-local found = redis.call('ZRANGE', KEYS[3], '(' .. ARGV[1], '+inf', 'BYSCORE', 'LIMIT', 0, ARGV[2])
-if #found == 0 then return {redis.call('GET', KEYS[1]), {}, ARGV[1]} end
-return {redis.call('GET', KEYS[1]), redis.call('HMGET', KEYS[2], unpack(found)),
-        redis.call('ZSCORE', KEYS[3], found[#found])}"""
-
-Groups = dict[int, list[bytes]]  # keys by partition
-Found = dict[int, Sequence[Any]]  # by partition: its state, then the keys' values
+Group = tuple[int, list[bytes]]  # a partition, and at most _MOST_KEYS keys in it
+# Takes a partition and its changed keys. Gives a table's script, keys and argument, and its names for the changed keys.
+Script = Callable[[int, list[bytes]], tuple[str, list[bytes], int, Sequence[Any]]]
 
 
 class RedisBackend:
-    """The catalogue and the progress lie in partition 0. Each partition has a state, so an emptied node is noticed."""
+    """The catalogue and the checkpoint lie in partition 0. Each partition has a state, so an emptied node is noticed."""
 
-    def __init__(self, url: str, home_id: str, ttl_seconds: float) -> None:
-        self._link = RedisLink(url)
+    def __init__(self, url: str, home: Home, ttl_seconds: float) -> None:
+        self._link = RedisLink(url, users_expire=ttl_seconds > 0)
+        self.address = self._link.address
         self._ttl_ms = math.ceil(ttl_seconds * 1000)
-        self._prefix = f"polyrec:{{{home_id}:".encode()
-        self._tags = [self._prefix + b"%d}:" % partition for partition in range(PARTITIONS)]
+        self._prefix, self._tags = key_prefix(home), partition_prefixes(home)
         self._states = [tag + b"state" for tag in self._tags]
         self._outboxes = [tag + b"outbox" for tag in self._tags]
-        self._items, self._revisions, self._revision, self._progress = (
+        self._items, self._revisions, self._revision, self._checkpoint = (
             self._tags[0] + name for name in (b"items", b"revisions", b"revision", b"progress")
         )
         self._writing = threading.Lock()  # this process's writes would only make each other start again
 
     def read(self, user_keys: Sequence[bytes]) -> tuple[Sequence[bytes | None], int]:
-        partitions = self._link.partitions
-        commands: dict[int, list[Any]] = {0: ["MGET", self._states[0], self._revision]}
-        places = []
-        for key in user_keys:
-            partition = partition_of(key) % partitions
-            command = commands.setdefault(partition, ["MGET", self._states[partition]])
-            places.append((partition, len(command) - 1))
-            command.append(self._tags[partition] + key)
-        found = dict(zip(commands, self._link.run_quickly(list(commands.values())), strict=True))
-        for reply in found.values():
+        groups = self._grouped(user_keys)
+        commands = [self._get_users(group) for group in groups]
+        if not groups or groups[0][0] != 0:
+            commands.insert(0, self._get_users((0, [])))
+        commands[0].append(self._revision)
+        replies = self._link.run_quickly(commands)
+        for reply in replies:
             _check(reply[0])
-        return [found[partition][place] for partition, place in places], int(found[0][1] or 0)
+        found = {}
+        for (_, keys), reply in zip(reversed(groups), reversed(replies), strict=False):
+            found.update(zip(keys, reply[1:], strict=False))
+        return [found[key] for key in user_keys], int(replies[0][-1] or 0)
 
     def update_users(self, keys: Collection[bytes], change: Change, filling: bool = False) -> int:
-        def get(groups: Groups) -> Found:
-            commands = [["MGET", self._states[p], *(self._tags[p] + key for key in groups[p])] for p in groups]
-            return dict(zip(groups, self._link.run(commands), strict=True))
+        def get(groups: list[Group]) -> list[Any]:
+            return self._link.run([self._get_users(group) for group in groups])
 
         def script(partition: int, changed: list[bytes]) -> tuple[str, list[bytes], int, Sequence[Any]]:
-            return (
-                _SET_USERS,
-                [self._tags[partition] + key for key in changed],
-                self._ttl_ms,
-                range(1, len(changed) + 1),
-            )
+            keys = [self._tags[partition] + key for key in changed]
+            return scripts.SET_USERS, keys, self._ttl_ms, range(1, len(changed) + 1)
 
-        groups, partitions = defaultdict(list), self._link.partitions
-        for key in keys:
-            groups[partition_of(key) % partitions].append(key)
-        return self._update(groups, change, filling, get, script)
+        return self._update(self._grouped(keys), change, filling, get, script)
 
     def update_items(self, keys: Collection[bytes], change: Change, filling: bool = False) -> int:
-        def script(_: int, changed: list[bytes]) -> tuple[str, list[bytes], int, Sequence[Any]]:
-            return _SET_ITEMS, [self._items, self._revisions, self._revision], time.time_ns() // 1000, changed
+        def get(groups: list[Group]) -> list[Any]:
+            return [self._state_and_items(keys) for _, keys in groups]
 
-        groups = {0: list(keys)} if keys else {}
-        return self._update(groups, change, filling, lambda groups: {0: self._state_and_items(groups[0])}, script)
+        def script(_: int, changed: list[bytes]) -> tuple[str, list[bytes], int, Sequence[Any]]:
+            return scripts.SET_ITEMS, [self._items, self._revisions, self._revision], time.time_ns() // 1000, changed
+
+        return self._update([(0, page) for page in _pages(keys)], change, filling, get, script)
 
     def items(self, keys: Sequence[bytes]) -> Sequence[bytes | None]:
         state, *records = self._state_and_items(keys)
@@ -117,8 +86,9 @@ class RedisBackend:
     def items_since(self, revision: int, limit: int) -> tuple[list[bytes], int]:
         records: list[bytes] = []
         keys = (self._states[0], self._items, self._revisions)
-        while wanted := min(limit - len(records), _PAGE):
-            ((state, page, reached),) = self._link.run([["EVAL", _ITEMS_SINCE, len(keys), *keys, revision, wanted]])
+        while wanted := min(limit - len(records), _MOST_KEYS):
+            command = ["EVAL", scripts.ITEMS_SINCE, len(keys), *keys, revision, wanted]
+            ((state, page, reached),) = self._link.run([command])
             _check(state)
             records += page
             revision = int(float(reached))
@@ -126,37 +96,52 @@ class RedisBackend:
                 break
         return records, revision
 
-    def peek(self, limit: int) -> list[list[Entry]]:
-        outboxes = self._link.run([["XRANGE", key, "-", "+", "COUNT", limit] for key in self._used(self._outboxes)])
-        return [[Entry(id, int(entry[b"time"]), entry[b"rows"]) for id, entry in outbox] for outbox in outboxes]
+    def peek(self, limit: int, enough_bytes: int = sys.maxsize) -> list[list[Entry]]:
+        outboxes: dict[bytes, list[Entry]] = {key: [] for key in self._used(self._outboxes)}
+        starts, held = dict.fromkeys(outboxes, b"-"), 0
+        # An entry may have a hundred bytes or megabytes, so the pages start small.
+        while starts and (count := min(limit - held, max(held, _FIRST_ENTRIES))):
+            pages = self._link.run([["XRANGE", key, start, "+", "COUNT", count] for key, start in starts.items()])
+            for key, page in zip(list(starts), pages, strict=True):
+                outboxes[key] += (Entry(id, int(entry[b"time"]), entry[b"rows"]) for id, entry in page)
+                if len(page) == count and sum(len(entry.rows) for entry in outboxes[key]) < enough_bytes:
+                    starts[key] = b"(" + page[-1][0]
+                else:
+                    del starts[key]
+            held += count
+        return list(outboxes.values())
 
     def acknowledge(self, archived: Sequence[Sequence[Entry]]) -> None:
-        pairs = zip(self._outboxes, archived, strict=False)
-        self._link.run([["XDEL", key, *(entry.receipt for entry in entries)] for key, entries in pairs if entries])
+        receipts = zip(self._outboxes, ([entry.receipt for entry in entries] for entries in archived), strict=False)
+        self._link.run([["XDEL", key, *page] for key, all_of_one in receipts for page in _pages(all_of_one)])
 
-    def progress(self) -> bytes | None:
-        progress, *states = self._link.run([["GET", key] for key in (self._progress, *self._used(self._states))])
+    def checkpoint(self) -> bytes | None:
+        checkpoint, *states = self._link.run([["GET", key] for key in (self._checkpoint, *self._used(self._states))])
         for state in states:
             _refuse_newer(state)
-        return progress if set(states) == {_READY} else None
+        return checkpoint if set(states) == {_READY} else None
 
-    def save_progress(self, progress: bytes) -> None:
-        self._link.run([["SET", self._progress, progress]])
+    def save_checkpoint(self, checkpoint: bytes) -> None:
+        self._link.run([["EVAL", scripts.SET_ALWAYS, 1, self._checkpoint, checkpoint]])
 
     def suspend(self) -> None:
-        self.progress()  # refuses a newer format
-        self._link.run([["SET", key, _FILLING] for key in self._used(self._states)])
+        self.checkpoint()  # refuses a newer format
+        self._link.run([["EVAL", scripts.SET_ALWAYS, 1, key, _FILLING] for key in self._used(self._states)])
 
     def clear(self) -> None:
         kept = {*self._states, self._revision}
         with self._link.client() as client:
-            keys = (key for key in client.scan_iter(self._prefix + b"*", count=_PAGE) if key not in kept)
-            while page := list(itertools.islice(keys, _PAGE)):
+            keys = (key for key in client.scan_iter(self._prefix + b"*", count=_MOST_KEYS) if key not in kept)
+            for page in _pages(keys):
                 client.unlink(*page)
 
     def resume(self) -> None:
-        if not all(self._link.run([["SET", key, _READY, "XX"] for key in self._used(self._states)])):
+        commands = [["EVAL", scripts.SET_IF_PRESENT, 1, key, _READY] for key in self._used(self._states)]
+        if not all(self._link.run(commands)):
             raise NotBuiltError
+
+    def refuse_unsafe(self) -> None:
+        self._link.refuse_unsafe()
 
     def scrub(self, user_keys: Collection[bytes]) -> None:
         """Redis drops the traces itself, when it next rewrites its files."""
@@ -170,49 +155,67 @@ class RedisBackend:
     def _used(self, keys: list[bytes]) -> list[bytes]:
         return keys[: self._link.partitions]
 
+    def _grouped(self, user_keys: Iterable[bytes]) -> list[Group]:
+        """In order of partition."""
+        by_partition, partitions = defaultdict(list), self._link.partitions
+        for key in user_keys:
+            by_partition[partition_of(key) % partitions].append(key)
+        return [(partition, page) for partition in sorted(by_partition) for page in _pages(by_partition[partition])]
+
+    def _get_users(self, group: Group) -> list[Any]:
+        partition, keys = group
+        return ["MGET", self._states[partition], *[self._tags[partition] + key for key in keys]]
+
     def _state_and_items(self, keys: Sequence[bytes]) -> list[Any]:
         # The state is read last, so that it tells if Redis was emptied first.
-        *records, state = self._link.run([*([["HMGET", self._items, *keys]] if keys else []), ["GET", self._states[0]]])
+        commands = [["HMGET", self._items, *page] for page in _pages(keys)]
+        *records, state = self._link.run([*commands, ["GET", self._states[0]]])
         return [state, *itertools.chain(*records)]
 
     def _update(
         self,
-        groups: Groups,
+        groups: list[Group],
         change: Change,
         filling: bool,
-        get: Callable[[Groups], Found],
-        script: Callable[[int, list[bytes]], tuple[str, list[bytes], int, Sequence[Any]]],
+        get: Callable[[list[Group]], list[Any]],
+        script: Script,
     ) -> int:
-        """Reads, changes and writes each partition's values, again if another process wrote them in between.
+        """Reads, changes and writes each group's values, again if another process wrote them in between.
 
-        `script` gives a table's Lua functions, its keys, its argument, and what it calls the changed keys.
+        For each group, `get` gives its partition's state and then its values.
         """
         deadline, logged = time.monotonic() + _WAIT_SECONDS, 0
         while groups:
             if time.monotonic() > deadline or not self._writing.acquire(timeout=_WAIT_SECONDS):
                 raise StoreUnavailableError("Redis is too busy with other writes. Retry shortly.")
             try:
-                commands: dict[int, Command] = {}
-                counts = {}
-                for partition, (state, *values) in get(groups).items():
+                writes = []
+                for group, (state, *values) in zip(groups, get(groups), strict=True):
                     _check(state, filling)
-                    changed, rows = _changed(groups[partition], values, change)
+                    changed, rows = _changed(group[1], values, change)
                     if changed:
-                        functions, keys, argument, names = script(partition, list(changed))
-                        keys = [self._states[partition], self._outboxes[partition], *keys]
-                        triples = (
-                            part for name, pair in zip(names, changed.values(), strict=True) for part in (name, *pair)
-                        )
-                        arguments = [state, time.time_ns(), b",".join(rows), argument, *triples]
-                        commands[partition] = ["EVAL", functions + _COMPARE_AND_SET, len(keys), *keys, *arguments]
-                        counts[partition] = len(rows)
-                written = dict(zip(commands, self._link.run(list(commands.values())), strict=True))
+                        writes.append((group, len(rows), self._write(script, group[0], state, changed, rows)))
+                written = self._link.run([command for _, _, command in writes])
             finally:
                 self._writing.release()
-            logged += sum(counts[partition] for partition in written if written[partition])
-            if groups := {partition: groups[partition] for partition in written if not written[partition]}:
+            logged += sum(count for (_, count, _), done in zip(writes, written, strict=True) if done)
+            if groups := [group for (group, _, _), done in zip(writes, written, strict=True) if not done]:
                 time.sleep(random.random() / 500)
         return logged
+
+    def _write(
+        self, script: Script, partition: int, state: bytes, changed: dict[bytes, tuple[str, bytes]], rows: list[bytes]
+    ) -> Command:
+        source, keys, argument, names = script(partition, list(changed))
+        keys = [self._states[partition], self._outboxes[partition], *keys]
+        triples = (part for name, pair in zip(names, changed.values(), strict=True) for part in (name, *pair))
+        return ["EVAL", source, len(keys), *keys, state, time.time_ns(), b",".join(rows), argument, *triples]
+
+
+def _pages(keys: Iterable[Any]) -> Iterator[list[Any]]:
+    remaining = iter(keys)
+    while page := list(itertools.islice(remaining, _MOST_KEYS)):
+        yield page
 
 
 def _changed(

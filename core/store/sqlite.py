@@ -1,11 +1,12 @@
 """The store in one SQLite file in the home."""
 
 import sqlite3
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -52,6 +53,8 @@ def _row_id(key: bytes) -> int:
 
 
 class SqliteBackend:
+    address = "SQLite"
+
     def __init__(self, home: Home, ttl_seconds: float = 0) -> None:
         self._path = sqlite_path(home)
         self._ttl_seconds = ttl_seconds
@@ -119,21 +122,29 @@ class SqliteBackend:
                 revision = reached
             return records, revision
 
-    def peek(self, limit: int) -> list[list[Entry]]:
-        with self._reading() as db:
-            return [[Entry(*row) for row in db.execute("SELECT * FROM outbox ORDER BY receipt LIMIT ?", (limit,))]]
+    def peek(self, limit: int, enough_bytes: int = sys.maxsize) -> list[list[Entry]]:
+        entries = []
+        with (
+            self._reading() as db,
+            closing(db.execute("SELECT * FROM outbox ORDER BY receipt LIMIT ?", (limit,))) as rows,
+        ):
+            for entry in map(Entry._make, rows):
+                entries.append(entry)
+                if (enough_bytes := enough_bytes - len(entry.rows)) <= 0:
+                    break
+        return [entries]
 
     def acknowledge(self, archived: Sequence[Sequence[Entry]]) -> None:
         with self._transaction() as db:
             db.execute("DELETE FROM outbox WHERE receipt <= ?", (archived[0][-1].receipt,))
 
-    def progress(self) -> bytes | None:
+    def checkpoint(self) -> bytes | None:
         with self._reading() as db:
             return db.execute("SELECT iif(ready, progress, NULL) FROM state").fetchone()[0]
 
-    def save_progress(self, progress: bytes) -> None:
+    def save_checkpoint(self, checkpoint: bytes) -> None:
         with self._transaction() as db:
-            db.execute("UPDATE state SET progress = ?", (progress,))
+            db.execute("UPDATE state SET progress = ?", (checkpoint,))
 
     def suspend(self) -> None:
         with self._transaction() as db:
@@ -148,6 +159,9 @@ class SqliteBackend:
     def resume(self) -> None:
         with self._transaction() as db:
             db.execute("UPDATE state SET ready = 1")
+
+    def refuse_unsafe(self) -> None:
+        """SQLite drops nothing by itself."""
 
     def scrub(self, user_keys: Collection[bytes]) -> None:
         # secure_delete zeroes what is deleted, but not the copies that moving a row between pages leaves behind.

@@ -2,33 +2,39 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, Self, TypeVar
 
 import orjson
 
 from polyrec.core.events import Event
-from polyrec.core.home import Home, HomeBusyError
-from polyrec.core.log.manifest import LOG_LOCK, Manifest, read_manifest
-from polyrec.core.log.rows import change_row, event_row
-from polyrec.core.records import EVENT, FROM_EVENTS, ItemChanges, UserState, key_of
+from polyrec.core.home import LOG_LOCK, LOG_MANIFEST, Home, HomeBusyError
+from polyrec.core.patches import Fields, difference, patched_item
+from polyrec.core.records import EVENT, FROM_EVENTS, ItemChanges, UserState, key_of, pack_events, type_code
 from polyrec.core.settings import Settings
-from polyrec.core.store import changes
 from polyrec.core.store.backend import Backend, NotBuiltError
-from polyrec.core.store.changes import item_key, pack_user, patched, unpack_user, user_key
+from polyrec.core.store.outbox import change_row, event_row
 from polyrec.core.store.sqlite import SqliteBackend
+from polyrec.core.store.users import OWNERLESS_EVENTS, StoredUser, holds, owner_key, unpack_user, user_key, user_state
+from polyrec.core.user_ids import canonical_user_id
 
 Result = TypeVar("Result")
 Outcome = tuple[bytes | None, list[bytes]]
 
 
-class Progress(NamedTuple):
+class Checkpoint(NamedTuple):
     """The store's place in the log."""
 
     stamps: Sequence[str]  # the log's stamp; while a commit is under way, the old one and the new
     applied: int
-    catalogue_imported: bool
+    has_catalogue: bool
+
+
+class _Move(NamedTuple):
+    source: str
+    target: str
+    user: StoredUser  # the source, as it was read
 
 
 class Store:
@@ -50,31 +56,41 @@ class Store:
     def close(self) -> None:
         self.backend.close()
 
+    def refuse_unsafe(self) -> None:
+        """For a service that is about to start, which it may do while Redis is down."""
+        self.backend.refuse_unsafe()
+
     def read(self, user_ids: Sequence[str]) -> tuple[list[UserState], int]:
         """The users' states and the catalogue's revision, in one round trip."""
         values, revision = self._built(self.backend.read, [user_key(user_id) for user_id in user_ids])
-        return [unpack_user(value) for value in values], revision
+        return [user_state(value) for value in values], revision
 
     def add_events(self, events: Sequence[Event]) -> int:
         """Gives the number that were new."""
+        packed = pack_events(
+            [key_of(event.item_id) for event in events],
+            [event.timestamp_ms // 1000 for event in events],
+            [type_code(event.type) for event in events],
+            [event.identity for event in events],
+        )
         by_owner = defaultdict(list)
-        for event in events:
-            by_owner[changes.owner_key(event)].append(event)
+        for event, start in zip(events, range(0, len(packed), EVENT.itemsize), strict=True):
+            by_owner[owner_key(event)].append((event, packed[start : start + EVENT.itemsize]))
 
         def append(key: bytes, value: bytes) -> Outcome:
-            history, attributes = unpack_user(value)
+            history, attributes, moved = unpack_user(value)
             rows = []
-            for event in by_owner[key]:
-                if not changes.holds(history, packed := changes.pack_event(event)):
-                    history += packed
+            for event, record in by_owner[key]:
+                if not (holds(history, record) or (moved and holds(moved, record))):
+                    history += record
                     rows.append(event_row(event))
             if event.user_id is None:
-                history = history[-changes.OWNERLESS_EVENTS * EVENT.itemsize :]
-            return pack_user(history, attributes) if rows else None, rows
+                history = history[-OWNERLESS_EVENTS * EVENT.itemsize :]
+            return StoredUser(history, attributes, moved).pack() if rows else None, rows
 
         return self._built(self.backend.update_users, by_owner, append)
 
-    def put_users(self, patches: Sequence[dict[str, Any]], filling: bool = False) -> None:
+    def put_users(self, patches: Sequence[Fields], filling: bool = False) -> None:
         """Each patch has a `user_id` and the attributes to set. Null removes one."""
         by_user = defaultdict(list)
         for patch in patches:
@@ -84,43 +100,80 @@ class Store:
 
         def apply(key: bytes, value: bytes) -> Outcome:
             rows = [] if filling else [change_row("user", fields, user_id=id) for id, fields in by_user[key]]
-            return changes.with_attributes(value, *(fields for _, fields in by_user[key])), rows
+            return unpack_user(value).with_attributes(*(fields for _, fields in by_user[key])).pack(), rows
 
         self._built(self.backend.update_users, by_user, apply, filling)
 
     def merge_users(self, source: str, target: str) -> None:
         """Moves the source's events to the target, and those attributes that the target lacks."""
-        if source == target:
-            return
+        self.merge_all({source: target})
 
-        def receive(_: bytes, value: bytes) -> Outcome:
-            own = patched(unpack_user(value).attributes)
-            gained = {name: field for name, field in patched(moving.attributes).items() if name not in own}
-            rows = [change_row("user", gained, user_id=target)] if gained else []
-            return changes.with_attributes(changes.with_events(value, moving.events), gained), rows
-
-        def release(_: bytes, value: bytes) -> Outcome:
-            if unpack_user(value) != moving:
-                return None, []
-            cleared = change_row("user", dict.fromkeys(patched(moving.attributes)), user_id=source)
-            return b"", [change_row("merge", target, user_id=source), *([cleared] if moving.attributes else [])]
-
-        # The two may lie on different Redis nodes, so copy first, and start again if the source changed meanwhile.
-        while True:
-            (moving,), _ = self.read([source])
-            self.backend.update_users([user_key(target)], receive)
-            if self.backend.update_users([user_key(source)], release):
+    def merge_all(self, targets: Mapping[str, str]) -> None:
+        """From each source to its target, which must be no source itself."""
+        sources = {user_key(source): source for source, target in targets.items() if source != target}
+        # The two may lie on different Redis nodes, so copy first, and start again if a source changed meanwhile.
+        while sources:
+            values, _ = self._built(self.backend.read, list(sources))
+            found = zip(sources.items(), map(unpack_user, values), strict=True)
+            # A site may repeat a merge on every page, and that must cost no write.
+            moves = {
+                key: _Move(source, targets[source], user)
+                for (key, source), user in found
+                if user.events or user.attributes or user.moved is None
+            }
+            if not moves:
                 return
+            self._receive(moves.values())
+            sources = {key: sources[key] for key in self._release(moves)}
 
-    def put_items(self, patches: Sequence[dict[str, Any]], filling: bool = False) -> None:
-        """Each patch has an `item_id` and the fields to set. Null removes one."""
-        by_item: dict[bytes, list[dict[str, Any]]] = defaultdict(list)
+    def _receive(self, moves: Iterable[_Move]) -> None:
+        by_target = defaultdict(list)
+        for move in moves:
+            by_target[user_key(move.target)].append(move)
+
+        def receive(key: bytes, value: bytes) -> Outcome:
+            user, rows = unpack_user(value), []
+            for _, target, moving in by_target[key]:
+                own = user.fields()
+                if gained := {name: field for name, field in moving.fields().items() if name not in own}:
+                    rows.append(change_row("user", gained, user_id=target))
+                user = user.with_events(moving.events).with_attributes(gained)
+            return user.pack(), rows
+
+        self.backend.update_users(by_target, receive)
+
+    def _release(self, moves: dict[bytes, _Move]) -> list[bytes]:
+        """Empties the sources, and gives those that have changed since they were read and so were left alone."""
+        changed = {}
+
+        def release(key: bytes, value: bytes) -> Outcome:
+            source, target, moving = moves[key]
+            changed[key] = unpack_user(value) != moving
+            if changed[key]:
+                return None, []
+            rows = [change_row("merge", target, user_id=source)]
+            if moving.attributes:
+                rows.append(change_row("user", dict.fromkeys(moving.fields()), user_id=source))
+            can_return = source == canonical_user_id(source)
+            return StoredUser(moved=moving.moved).with_moved(moving.events).pack() if can_return else b"", rows
+
+        self.backend.update_users(moves, release)
+        return [key for key in changed if changed[key]]
+
+    def put_items(self, patches: Sequence[Fields], filling: bool = False) -> None:
+        """Each patch has an `item_id` and the fields to set. One that changes nothing leaves no trace."""
+        by_item = defaultdict(list)
         for patch in patches:
-            by_item[item_key(key_of(patch["item_id"]))].append({"item_id": patch["item_id"], FROM_EVENTS: None} | patch)
+            by_item[_item_key(key_of(patch["item_id"]))].append(patch)
 
-        def apply(key: bytes, record: bytes) -> Outcome:
+        def apply(key: bytes, stored: bytes) -> Outcome:
+            before = record = orjson.loads(stored) if stored else {}
+            for patch in by_item[key]:
+                record = patched_item(record, {"item_id": patch["item_id"]} | patch)
+            if not difference(before, record):
+                return None, []
             rows = [] if filling else [change_row("item", patch, item_id=patch["item_id"]) for patch in by_item[key]]
-            return orjson.dumps(patched(record, *by_item[key])), rows
+            return orjson.dumps(record), rows
 
         self._built(self.backend.update_items, by_item, apply, filling)
 
@@ -132,34 +185,34 @@ class Store:
 
     def note_items(self, item_ids: Iterable[str], filling: bool = False) -> None:
         """Gives a record to items that have none. These are not logged, since the events imply them."""
-        ids = {item_key(key_of(item_id)): item_id for item_id in item_ids}
+        ids = {_item_key(key_of(item_id)): item_id for item_id in item_ids}
 
         def create(key: bytes, record: bytes) -> Outcome:
             return None if record else orjson.dumps({"item_id": ids[key], FROM_EVENTS: True}), []
 
         self._built(self.backend.update_items, ids, create, filling)
 
-    def get_item(self, item_id: str) -> dict[str, Any] | None:
-        (record,) = self._built(self.backend.items, [item_key(key_of(item_id))])
+    def get_item(self, item_id: str) -> Fields | None:
+        (record,) = self._built(self.backend.items, [_item_key(key_of(item_id))])
         return orjson.loads(record) if record else None
 
     def item_ids(self, keys: Sequence[int]) -> list[str | None]:
-        records = self._built(self.backend.items, [item_key(int(key)) for key in keys])
+        records = self._built(self.backend.items, [_item_key(int(key)) for key in keys])
         return [orjson.loads(record)["item_id"] if record else None for record in records]
 
     def items_since(self, revision: int, limit: int | None = None) -> ItemChanges:
         """Everything for revision 0. With a limit, the reply's revision is where to go on from."""
         records, reached = self._built(self.backend.items_since, revision, limit or sys.maxsize)
-        if (progress := self.progress()) is None:
+        if (checkpoint := self.checkpoint()) is None:
             raise NotBuiltError
-        return ItemChanges(reached, records, progress.catalogue_imported)
+        return ItemChanges(reached, records, checkpoint.has_catalogue)
 
-    def progress(self) -> Progress | None:
-        saved = self.backend.progress()
-        return Progress(*orjson.loads(saved)) if saved else None
+    def checkpoint(self) -> Checkpoint | None:
+        saved = self.backend.checkpoint()
+        return Checkpoint(*orjson.loads(saved)) if saved else None
 
-    def save_progress(self, progress: Progress) -> None:
-        self.backend.save_progress(orjson.dumps(list(progress)))
+    def save_checkpoint(self, checkpoint: Checkpoint) -> None:
+        self.backend.save_checkpoint(orjson.dumps(list(checkpoint)))
 
     def _built(self, operation: Callable[..., Result], *arguments: Any) -> Result:
         """Runs the operation. The store of a new home has nothing to be filled with, and so is ready at once."""
@@ -167,11 +220,15 @@ class Store:
             return operation(*arguments)
         except NotBuiltError:
             with suppress(HomeBusyError), self._home.lock(LOG_LOCK, wait=False):
-                if read_manifest(self._home.log_dir) == Manifest() and self.progress() is None:
+                if not (self._home.log_dir / LOG_MANIFEST).exists() and self.checkpoint() is None:
                     self.backend.suspend()
-                    self.save_progress(Progress([""], 0, False))
+                    self.save_checkpoint(Checkpoint([""], 0, False))
                     self.backend.resume()
         return operation(*arguments)
+
+
+def _item_key(key: int) -> bytes:
+    return key.to_bytes(8, "little")
 
 
 def open_store(home: Home, settings: Settings) -> Store:
@@ -181,4 +238,4 @@ def open_store(home: Home, settings: Settings) -> Store:
         return Store(home, SqliteBackend(home, ttl_seconds))
     from polyrec.core.store.redis import RedisBackend  # the client library is slow to import
 
-    return Store(home, RedisBackend(settings.store_url.get_secret_value(), home.id, ttl_seconds))
+    return Store(home, RedisBackend(settings.store_url.get_secret_value(), home, ttl_seconds))

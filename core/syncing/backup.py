@@ -11,9 +11,12 @@ from pathlib import Path
 import orjson
 from duckdb import DuckDBPyConnection
 
-from polyrec.core.errors import PolyrecError, StoreUnavailableError
+from polyrec.core.errors import PolyrecError, StoreFullError, StoreUnavailableError
 from polyrec.core.home import (
+    LOG_LOCK,
+    LOG_MANIFEST,
     MODELS_LOCK,
+    SECRET,
     TRAINING_LOCK,
     Home,
     flush_to_disk,
@@ -23,10 +26,9 @@ from polyrec.core.home import (
     write_atomically,
 )
 from polyrec.core.impressions import retention as impressions
+from polyrec.core.log.folding import BATCH_ROWS
 from polyrec.core.log.manifest import (
-    LOG_LOCK,
-    MANIFEST,
-    Manifest,
+    LogManifest,
     commit,
     encode_manifest,
     pinned,
@@ -35,18 +37,19 @@ from polyrec.core.log.manifest import (
 )
 from polyrec.core.log.reading import attach, connect
 from polyrec.core.log.tombstones import TOMBSTONES, add_tombstones, find_erased, read_tombstones
+from polyrec.core.placements_file import PLACEMENTS_FILE
+from polyrec.core.progress import tracked
 from polyrec.core.registry import Registry
 from polyrec.core.settings import load_settings
 from polyrec.core.store import Store, open_store
 from polyrec.core.syncing.erasure import add_merged_visitors, purged
-from polyrec.core.syncing.sync import rebuild, retire_sqlite, sync_locked
-from polyrec.core.trends import write_trends
+from polyrec.core.syncing.sync import rebuild, refuse_other_store, retire_sqlite, sync_locked
+from polyrec.core.user_ids import canonical_user_id_sql
 
-FORMAT = 1
+FORMAT = 2
 _HEADER = "backup.json"
 _SETTINGS = "polyrec.toml"
-_LIVE_MODEL = "models/live.json"
-_EXPERIMENTS = "experiments.json"
+_CHOICES = ("experiments.json", PLACEMENTS_FILE)  # beside the models, what decides a request's list
 
 
 def back_up(home: Home, store: Store, file: Path) -> None:
@@ -59,16 +62,19 @@ def back_up(home: Home, store: Store, file: Path) -> None:
             archive.writestr(_HEADER, json.dumps({"format": FORMAT}))
             # Impressions and models name positions in the log, so the log is saved after them.
             with home.lock(impressions.LOCK):
-                _add(archive, home, home.impressions_dir.rglob("*"))
+                _add(archive, home, [*home.impressions_dir.rglob("*"), home.path / SECRET])
             with home.lock(MODELS_LOCK):
-                _add(archive, home, [*home.models_dir.rglob("*"), home.path / _EXPERIMENTS, home.path / _SETTINGS])
+                _add(
+                    archive, home, [*home.models_dir.rglob("*"), *(home.path / name for name in (*_CHOICES, _SETTINGS))]
+                )
             with ExitStack() as reading:
                 with home.lock(LOG_LOCK):
-                    sync_locked(home, store)
+                    with suppress(StoreFullError):
+                        sync_locked(home, store)
                     manifest = reading.enter_context(pinned(home))
                     _add(archive, home, [home.log_dir / TOMBSTONES])
-                archive.writestr(f"log/{MANIFEST}", encode_manifest(manifest))
-                for segment in manifest.segments:
+                archive.writestr(f"log/{LOG_MANIFEST}", encode_manifest(manifest))
+                for segment in tracked(manifest.segments):
                     archive.write(home.log_dir / segment.name, f"log/{segment.name}")
 
 
@@ -99,7 +105,6 @@ def restore(path: Path, file: Path) -> Home:
         raise PolyrecError(f"{file} is damaged or no backup. Name a file that `polyrec backup` wrote.") from None
     except FileNotFoundError as error:
         raise PolyrecError(f"{error.filename} does not exist. Name a file that `polyrec backup` wrote.") from None
-    write_trends(home)
     return home
 
 
@@ -116,8 +121,9 @@ def _put_back(home: Home, unpacked: Home) -> None:
         open_store(home, load_settings(unpacked.path if new_settings else home.path)) as store,
         connect() as connection,
     ):
-        retire_sqlite(connection, home, store)
-        manifest = _without_later_erasures(connection, home, unpacked)
+        refuse_other_store(home, store)
+        retire_sqlite(home, store)
+        manifest, erased = _without_later_erasures(connection, home, unpacked)
         manifest = replace(manifest, last=max(manifest.last, read_manifest(home.log_dir).last)).restamped()
         known_items = _item_ids(store)
         for segment in manifest.segments:
@@ -130,12 +136,19 @@ def _put_back(home: Home, unpacked: Home) -> None:
         rebuild(connection, home, store)
         # Running workers cannot forget an item, so those that the backup lacks lose their records instead.
         store.note_items(known_items)
+        sync_locked(home, store)  # which upgrades a backup of format 1
     _put_back_models(home, unpacked)
+    if (unpacked.path / SECRET).exists():
+        write_atomically(home.path / SECRET, unpacked.secret())
     impressions.restore_impressions(home, unpacked.impressions_dir)
+    if erased:  # under another home's secret, the impressions' own tombstones do not know them
+        impressions.erase_users(home, erased)
     sweep(home)
 
 
-def _without_later_erasures(connection: DuckDBPyConnection, home: Home, unpacked: Home) -> Manifest:
+def _without_later_erasures(
+    connection: DuckDBPyConnection, home: Home, unpacked: Home
+) -> tuple[LogManifest, list[str]]:
     """A tombstone that the backup has too was applied before it was made, and spares that id's new user."""
     manifest, applied = read_manifest(unpacked.log_dir), read_tombstones(unpacked.log_dir)
     later = {
@@ -143,16 +156,21 @@ def _without_later_erasures(connection: DuckDBPyConnection, home: Home, unpacked
         for secret, digests in read_tombstones(home.log_dir).items()
     }
     attach(connection, unpacked.log_dir, manifest)
-    everybody = "(SELECT user_id FROM log_rows UNION ALL SELECT body ->> '$' FROM log_rows WHERE kind = 'merge')"
-    find_erased(connection, later, everybody)
-    add_merged_visitors(connection)
-    return purged(connection, unpacked.log_dir, manifest)
+    named = "(SELECT user_id FROM log_rows UNION SELECT body ->> '$' FROM log_rows WHERE kind = 'merge')"
+    find_erased(
+        connection, later, f"(SELECT unnest([user_id, {canonical_user_id_sql('user_id')}]) AS user_id FROM {named})"
+    )
+    erased = add_merged_visitors(connection, manifest)
+    return purged(connection, unpacked.log_dir, manifest), erased
 
 
 def _item_ids(store: Store) -> list[str]:
+    item_ids, revision = list[str](), 0
     with suppress(StoreUnavailableError):
-        return [orjson.loads(record)["item_id"] for record in store.items_since(0).records]
-    return []
+        while (page := store.items_since(revision, BATCH_ROWS)).records:
+            item_ids += (orjson.loads(record)["item_id"] for record in page.records)
+            revision = page.revision
+    return item_ids
 
 
 def _put_back_models(home: Home, unpacked: Home) -> None:
@@ -165,7 +183,7 @@ def _put_back_models(home: Home, unpacked: Home) -> None:
             with suppress(FileNotFoundError):
                 (home.models_dir / version).rename(discarded / version)
             publish_folder(unpacked.models_dir / version, home.models_dir / version)
-        for name in (_LIVE_MODEL, _EXPERIMENTS):
+        for name in ("models/live.json", *_CHOICES):
             if (unpacked.path / name).exists():
                 write_atomically(home.path / name, (unpacked.path / name).read_bytes())
             else:

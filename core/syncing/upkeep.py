@@ -1,4 +1,4 @@
-"""The background work of a running service: archiving, compaction, rebuilding and trends."""
+"""The background work of a running service: archiving, compaction, folding and rebuilding."""
 
 import logging
 import math
@@ -7,18 +7,16 @@ import time
 from contextlib import suppress
 
 from polyrec.core.errors import PolyrecError, StoreUnavailableError
-from polyrec.core.home import Home, HomeBusyError
-from polyrec.core.log.manifest import LOG_LOCK, read_manifest, sweep
+from polyrec.core.home import LOG_LOCK, UPKEEP_LOCK, Home, HomeBusyError
+from polyrec.core.log.manifest import read_manifest, sweep
 from polyrec.core.log.writing import compact
 from polyrec.core.store import Store
-from polyrec.core.syncing.sync import is_behind, sync, sync_locked
-from polyrec.core.trends import read_trends, trends_path, write_trends
+from polyrec.core.syncing.sync import commit_with, fold_if_due, is_behind, name_service_store, sync, sync_locked
 
-__all__ = ["Upkeep", "read_trends", "sync", "trends_path"]
+__all__ = ["Upkeep", "sync"]
 
 _LOOK_SECONDS = 0.5
 _ARCHIVE_SECONDS = 1
-_TRENDS_SECONDS = 30
 _CHORES_SECONDS = 600
 
 logger = logging.getLogger(__name__)
@@ -32,8 +30,8 @@ class Upkeep:
         self._store = store
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="polyrec-upkeep", daemon=True)
-        self._counted: tuple[str, int] | None = None  # the state of the log that the trends show
-        self._archive_due = self._trends_due = self._chores_due = -math.inf
+        self._archive_due = self._chores_due = -math.inf
+        self._has_stamped = False
         self._lag = 0.0
         self._failure = ""
 
@@ -55,10 +53,13 @@ class Upkeep:
 
     def _run(self) -> None:
         while not self._stopping.is_set():
-            with suppress(HomeBusyError, OSError), self._home.lock("upkeep", wait=False):
+            with suppress(HomeBusyError, OSError), self._home.lock(UPKEEP_LOCK, wait=False):
+                name_service_store(self._home, self._store)
                 while not self._stopping.is_set():
+                    started = time.monotonic()
                     self._attempt()
-                    self._stopping.wait(_LOOK_SECONDS)
+                    # What fails slowly, such as filling a full store, must leave time for requests.
+                    self._stopping.wait(max(_LOOK_SECONDS, time.monotonic() - started if self._failure else 0))
                 self._archive_due = -math.inf
                 self._attempt()
             self._stopping.wait(_LOOK_SECONDS)
@@ -68,7 +69,6 @@ class Upkeep:
         try:
             with suppress(HomeBusyError):
                 self._sync()
-            self._count_trends()
             self._failure = ""
         except Exception as error:
             if self._failure != (failure := type(error).__name__):
@@ -81,21 +81,14 @@ class Upkeep:
             with self._home.lock(LOG_LOCK, wait=False):
                 try:
                     sync_locked(self._home, self._store, background=True)
+                    if not self._has_stamped:  # from now on, no other store can pass for this one
+                        commit_with(self._home, self._store, read_manifest(self._home.log_dir))
+                        self._has_stamped = True
+                    fold_if_due(self._home, self._store)
                     compact(self._home)
                 finally:
                     sweep(self._home)
             self._archive_due = now + _ARCHIVE_SECONDS
         if now >= self._chores_due:
             self._store.backend.expire_users()
-            self._counted = None  # trends fade even when nothing happens
             self._chores_due = now + _CHORES_SECONDS
-
-    def _count_trends(self) -> None:
-        manifest, started = read_manifest(self._home.log_dir), time.monotonic()
-        if started < self._trends_due or self._counted == (manifest.stamp, manifest.last):
-            return
-        write_trends(self._home)
-        self._counted = manifest.stamp, manifest.last
-        # As often as a hundredth of the time allows, at least twice a minute, but never above a tenth of the time.
-        cost = time.monotonic() - started
-        self._trends_due = started + max(10 * cost, min(100 * cost, _TRENDS_SECONDS))

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from polyrec.commands.options import Commands, add_command
+from polyrec.core.progress import stage
 
 
 def register(commands: Commands) -> None:
@@ -20,7 +21,7 @@ def run_backup(args: argparse.Namespace) -> None:
     from polyrec.core.syncing.backup import back_up
 
     home = Home.open(args.home)
-    with open_store(home, load_settings(home.path)) as store:
+    with stage("Writing the backup"), open_store(home, load_settings(home.path)) as store:
         back_up(home, store, args.file)
     print(f"Saved {home.path} in {args.file} ({args.file.stat().st_size / 1e6:,.1f} MB).")
 
@@ -28,4 +29,6 @@ def run_backup(args: argparse.Namespace) -> None:
 def run_restore(args: argparse.Namespace) -> None:
     from polyrec.core.syncing.backup import restore
 
-    print(f"Restored {restore(args.home, args.file).path} from {args.file}.")
+    with stage("Restoring the backup"):
+        home = restore(args.home, args.file)
+    print(f"Restored {home.path} from {args.file}.")

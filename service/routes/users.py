@@ -17,7 +17,9 @@ from polyrec.core.schema.writes import (
 )
 from polyrec.core.settings import DISLIKE
 from polyrec.core.syncing.erasure import erase_user
+from polyrec.core.user_ids import canonical_user_id
 from polyrec.service.http.call import ThisCall
+from polyrec.service.http.direct import direct
 from polyrec.service.http.errors import RequestError
 from polyrec.service.routes.lists import QueryId
 from polyrec.service.runtime.worker import Worker
@@ -26,6 +28,7 @@ router = APIRouter(tags=["Users"])
 
 
 @router.put("/users")
+@direct
 async def put_users(call: ThisCall, body: UsersBody) -> UpdatedReply:
     """Creates users, or updates the attributes given. Null removes one."""
     await call.worker.writes.run(lambda: call.worker.store.put_users([user.changes() for user in body.users]))
@@ -35,17 +38,18 @@ async def put_users(call: ThisCall, body: UsersBody) -> UpdatedReply:
 @router.get("/users")
 async def get_user(call: ThisCall, user_id: QueryId) -> User:
     """A user's attributes and recent history. A type that has no weight in the settings shows as null."""
-    return await call.worker.reads.run(_read_user, call.worker, user_id)
+    return await call.worker.reads.run(_read_user, call.worker, canonical_user_id(user_id))
 
 
 @router.delete("/users")
 async def delete_user(call: ThisCall, user_id: QueryId) -> ErasedReply:
     """Erases a user from the store, the log and the impressions, for good. Later events start a new user."""
-    await call.worker.erasures.run(erase_user, call.worker.home, call.worker.store, user_id)
-    return ErasedReply(erased=user_id)
+    found = await call.worker.erasures.run(erase_user, call.worker.home, call.worker.store, user_id)
+    return ErasedReply(erased=user_id, found=found)
 
 
 @router.post("/users/merge")
+@direct
 async def merge_users(call: ThisCall, body: MergeBody) -> MergedReply:
     """At login: moves a visitor's history and attributes to the user."""
     await call.worker.writes.run(call.worker.store.merge_users, body.source, body.target)

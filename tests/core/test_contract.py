@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from polyrec.core.errors import StoreUnavailableError
-from polyrec.core.records import FROM_EVENTS, UserState, key_of, type_code
-from polyrec.core.store.changes import MAX_EVENTS
+from polyrec.core.records import FROM_EVENTS, WITHDRAWN, UserState, key_of, type_code
+from polyrec.core.store.users import MAX_EVENTS
 from tests.support.redis import wait_until
 from tests.support.state import event, row
 
@@ -68,7 +68,7 @@ def test_items_known_from_events_stay_marked_until_they_are_put(site):
     site.store.note_items(["real", "stub"])
     assert site.store.withdraw_item("stub") and not site.store.withdraw_item("unknown")
     assert site.store.get_item("real") == {"item_id": "real"}
-    assert site.store.get_item("stub") == {"item_id": "stub", "available": False, FROM_EVENTS: True}
+    assert site.store.get_item("stub") == {"item_id": "stub", "available": False, FROM_EVENTS: True, WITHDRAWN: True}
     site.store.put_items([{"item_id": "stub", "available": True}])
     assert site.store.get_item("stub") == {"item_id": "stub", "available": True}
     assert site.store.item_ids([key_of("stub"), 2**64 - 1]) == ["stub", None] and site.store.item_ids([]) == []
@@ -83,7 +83,7 @@ def test_catalogue_changes_come_in_pages_and_revisions_only_grow(site):
     assert site.store.items_since(rest.revision) == (rest.revision, [], False)
     site.store.withdraw_item("i0")
     last = site.store.items_since(rest.revision)
-    assert last.records == [b'{"item_id":"i0","available":false}']
+    assert last.records == [b'{"item_id":"i0","available":false,"_withdrawn":true}']
     site.rebuild()
     assert len(site.store.items_since(last.revision).records) == 5100
 

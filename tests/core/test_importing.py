@@ -50,10 +50,10 @@ def test_an_unchanged_row_never_undoes_a_later_change(local):
     counts = local.load(items=ITEMS, users={"u": {"age": 1}})
     assert (counts.items_changed, counts.items_unchanged, counts.users_changed) == (0, 10, 0)
     assert local.load(items=titles).items_changed == 0
-    assert local.store.get_item("i1") == {"item_id": "i1", "title": "One", "price": 99, "available": False}
+    assert local.item("i1") == {"item_id": "i1", "title": "One", "price": 99, "available": False}
     assert local.attributes("u") == {"age": 2}
     assert local.load(items=[{"item_id": "i1", "price": 5, "title": None}]).items_changed == 1
-    assert local.store.get_item("i1") == {"item_id": "i1", "price": 5, "available": False}
+    assert local.item("i1") == {"item_id": "i1", "price": 5, "available": False}
 
 
 def test_a_full_feed_withdraws_and_brings_back(local):
@@ -105,4 +105,4 @@ def test_a_withdrawal_during_an_import_holds(local, monkeypatch):
     commit = importing.commit
     monkeypatch.setattr(importing, "commit", lambda *arguments: local.store.withdraw_item("i1") and commit(*arguments))
     local.load(items=[{"item_id": "i1", "price": 7, "available": True}])
-    assert local.store.get_item("i1") == {"item_id": "i1", "price": 7, "available": False}
+    assert local.item("i1") == {"item_id": "i1", "price": 7, "available": False}

@@ -9,15 +9,12 @@ from polyrec.core.home import Home, HomeBusyError
 from polyrec.core.log import last_position, open_log
 from polyrec.core.log.manifest import sweep
 from polyrec.core.log.writing import compact
-from polyrec.core.records import key_of
 from polyrec.core.store.sqlite import sqlite_path
+from polyrec.core.syncing import outboxes
 from polyrec.core.syncing import sync as syncing
-from polyrec.core.syncing.upkeep import Upkeep, read_trends
-from polyrec.core.trends import write_trends
+from polyrec.core.syncing.upkeep import Upkeep
 from tests.support.redis import wait_until
 from tests.support.state import event, now_ms, row
-
-HOUR = 3_600_000
 
 
 @pytest.mark.parametrize("step", ["commit", "acknowledge"])
@@ -33,7 +30,7 @@ def test_an_interrupted_archiving_loses_and_doubles_nothing(site, monkeypatch, s
 
 
 def test_a_backlog_is_archived_in_order(site, monkeypatch):
-    monkeypatch.setattr(syncing, "_ENTRIES_AT_ONCE", 3)
+    monkeypatch.setattr(outboxes, "_ENTRIES_AT_ONCE", 3)
     site.store.add_events([event("u0", "a")])
     for number in range(8):
         site.store.add_events([event("busy", "b"), event(f"u{number}", "c")])
@@ -59,25 +56,12 @@ def test_compaction_keeps_positions_and_spares_a_reader(local):
         ]
 
 
-def test_trends_count_people_and_fade(local):
-    now = now_ms()
-    local.load([row("a", "stale", now - 80 * HOUR), row("a", "earlier", now - 6 * HOUR), row("a", "untimed", None)])
-    local.store.add_events([event("a", "mashed", now) for _ in range(50)] + [event("a", "no", now, type="dislike")])
-    local.store.add_events([event(user, "hit", now) for user in ("a", "b", None)])
-    assert len(read_trends(local.home).items) == 0
-    local.sync()
-    write_trends(local.home)
-    trends = read_trends(local.home)
-    assert trends.items.tolist() == [key_of("hit"), key_of("mashed"), key_of("earlier")]
-    assert trends.counts.tolist() == pytest.approx([3, 1, 0.5], rel=0.02)
-
-
 def test_another_workers_upkeep_takes_over(local):
     first, second = Upkeep(local.home, local.store), Upkeep(local.home, local.store)
     local.store.add_events([event("u", "a", now_ms())])
     assert first.archive_lag() > 0
     first.start()
-    wait_until(lambda: len(read_trends(local.home).items) == 1)
+    wait_until(lambda: last_position(local.home) == 1)
     second.start()
     first.stop()
     local.store.add_events([event("u", "b", now_ms())])

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from polyrec.core.events import IDENTITY_SQL, OWNER_SQL, make_event
 from polyrec.core.log import open_log
-from polyrec.core.records import EVENT
+from polyrec.core.records import EVENT, MARKS
 from polyrec.core.store import open_store
 from polyrec.core.syncing.importing import commit_import
 from polyrec.core.syncing.upkeep import sync
@@ -39,7 +39,7 @@ def staged(events=(), items=(), users=()):
         connection.execute(f"""
             CREATE TABLE staged_events AS
             SELECT {OWNER_SQL} AS user_id, item_id, timestamp_ms, type, {IDENTITY_SQL} AS identity,
-                   NULL::VARCHAR AS context, position
+                   NULL::VARCHAR AS context, position, order_id, event_id IS NOT NULL AS has_event_id
             FROM (SELECT *, row_number() OVER (PARTITION BY user_id, item_id, type, timestamp_ms ORDER BY position) - 1
                          AS occurrence FROM given)""")
     if items:
@@ -74,6 +74,10 @@ class Site:
         """Item ids. An item is named once its event has been archived."""
         self.sync()
         return self.store.item_ids(self.events(user_id)["item"])
+
+    def item(self, item_id):
+        """As users see it."""
+        return {name: value for name, value in self.store.get_item(item_id).items() if name not in MARKS}
 
     def attributes(self, user_id):
         return json.loads(self.store.read([user_id])[0][0].attributes or "{}")

@@ -1,0 +1,43 @@
+"""Decides whether the shop keeps a catalogue. Items known only from events are listed until it does.
+
+A few records beside many items with events are additions to an events-only shop. Once the records come near the items
+in number, however they arrived, an id without a record is a retired item or junk.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from polyrec.core.log.manifest import LogManifest
+from polyrec.core.log.reading import count
+from polyrec.core.log.rows import DESCRIBED
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+_LEAST_SHARE = 0.25  # of the items with recent events
+_RECENT_MS = 30 * 86_400_000
+
+
+def with_listing_decided(
+    connection: DuckDBPyConnection,
+    manifest: LogManifest,
+    items: str = "log_rows",
+    events: str = "(FROM log_rows WHERE kind = 'event')",
+) -> LogManifest:
+    """Neither live events, which anybody may send, nor items that sell out can take a catalogue's standing away."""
+    if manifest.has_full_feed:
+        return manifest
+    own = f"kind = 'item' AND type IS DISTINCT FROM '{DESCRIBED}'"
+    if manifest.has_catalogue:
+        events = f"(FROM {events} WHERE NOT live)"
+    else:
+        own += """ AND (body ->> 'available') IS DISTINCT FROM 'false'
+                   AND (try_cast(body ->> 'stock' AS DOUBLE) <= 0) IS NOT true"""
+    ((newest_ms,),) = connection.execute(f"SELECT coalesce(max(timestamp_ms), 0) FROM {events}").fetchall()
+    recent = f"timestamp_ms > {newest_ms - _RECENT_MS} OR timestamp_ms IS NULL"
+    needed = math.ceil(_LEAST_SHARE * count(connection, f"(SELECT DISTINCT item_id FROM {events} WHERE {recent})"))
+    lacking = max(needed, 1) - count(connection, f"(SELECT DISTINCT item_id FROM {items} WHERE {own})")
+    return replace(manifest, has_catalogue=lacking <= 0, records_lacking=max(lacking, 0))
