@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyrec.core.records import FROM_EVENTS
+from polyrec.core.records import MARKS
 from polyrec.pipeline.catalogue.edits import NO_ROWS, Edits
 from polyrec.pipeline.catalogue.fields import Record, filter_values, number_in
 from polyrec.pipeline.catalogue.growing import Columns
@@ -21,9 +21,10 @@ from polyrec.pipeline.catalogue.ragged import Ragged, open_texts
 from polyrec.pipeline.catalogue.table import KeyedRows, keys_of
 from polyrec.pipeline.kernel import kernel
 
-SPELLING_FOLLOWS = b"\xff"  # in `texts`, between a value in lower case and the value itself; UTF-8 has no such byte
+_SPELLING_FOLLOWS = b"\xff"  # in `texts`, between a value in lower case and the value itself; UTF-8 has no such byte
 _LONGEST_TEXT = 200
 _FOUND_BY_SEARCH = frozenset({"item_id", "title", "description", "image_url"})
+_SCRAMBLE = np.uint64(0x5851F42D4C957F2D)
 _NAMES_FILE = "field_names.json"
 
 
@@ -80,12 +81,12 @@ def _recount(
     """Updates how many items have each value and each field, and returns the pairs of field and row that change."""
     old_codes, start, length = before
     value_items, field_items = counts
-    digests, changed, size = np.zeros((2, len(field_items)), np.int64), [(0, 0)], 0
+    digests, changed, size = np.zeros((2, len(field_items)), np.uint64), [(0, 0)], 0
     for at, row in enumerate(rows):
         sides = old_codes[start[row] : start[row] + length[row]], codes[ends[at] : ends[at + 1]]
         for side in range(2):
             for code in sides[side]:
-                digests[side, field_of[code]] = (digests[side, field_of[code]] + code + 1) * 0x5851F42D4C957F2D
+                digests[side, field_of[code]] = (digests[side, field_of[code]] + np.uint64(code + 1)) * _SCRAMBLE
         for side in range(2):
             for code in sides[side]:
                 if digests[0, field_of[code]] != digests[1, field_of[code]]:
@@ -125,7 +126,7 @@ def _text(name: str, value: str) -> bytes:
     if name in _FOUND_BY_SEARCH or len(value) > _LONGEST_TEXT:
         return b""
     lower = value.casefold()
-    return value.encode() if lower == value else lower.encode() + SPELLING_FOLLOWS + value.encode()
+    return value.encode() if lower == value else lower.encode() + _SPELLING_FOLLOWS + value.encode()
 
 
 class Attributes:
@@ -151,7 +152,17 @@ class Attributes:
 
     def names_in_use(self) -> frozenset[str]:
         counts = self.fields["items"].tolist()
-        return frozenset(name for name, number in self.field_numbers.items() if counts[number]) - {FROM_EVENTS}
+        return frozenset(name for name, number in self.field_numbers.items() if counts[number]) - MARKS
+
+    def commonest_value(self, name: str) -> str:
+        """Of a field that some item has."""
+        field, later = self.field(name), self._posting_starts.count - 1
+        codes = np.r_[self.fields["first_code"][field] : self.fields["end_code"][field], later : self.values.count]
+        codes = codes[self.values["field"][codes] == field]
+        return self.spelling(codes[self.values["items"][codes].argmax()])
+
+    def spelling(self, code: int) -> str:
+        return self.texts[code].rpartition(_SPELLING_FOLLOWS)[2].decode()
 
     def put(self, rows: np.ndarray, records: Sequence[Record]) -> None:
         distinct: dict[tuple[str, str], int] = {}

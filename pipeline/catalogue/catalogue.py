@@ -3,6 +3,7 @@
 import functools
 import json
 import operator
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from polyrec.core.records import FROM_EVENTS, ItemChanges
+from polyrec.core.records import FROM_EVENTS, MARKS, ItemChanges
 from polyrec.core.schema.catalogue import ItemField
 from polyrec.core.schema.lists import Filter
 from polyrec.pipeline.catalogue.attributes import Attributes
 from polyrec.pipeline.catalogue.content import same_content
-from polyrec.pipeline.catalogue.fields import Record, listing_window, members, reply_piece
+from polyrec.pipeline.catalogue.fields import EMBEDDING, Record, listing_window, members, reply_piece
 from polyrec.pipeline.catalogue.filters import Predicate
 from polyrec.pipeline.catalogue.growing import Columns
 from polyrec.pipeline.catalogue.products import Products
@@ -135,7 +136,8 @@ class Catalogue:
 
     def record(self, row: int) -> Record:
         record = self._records.whole(row)
-        record.pop(FROM_EVENTS, None)
+        for mark in MARKS:
+            record.pop(mark, None)
         return record
 
     def records(self, rows: Iterable[int]) -> Iterator[Record]:
@@ -147,6 +149,11 @@ class Catalogue:
 
     def describe_fields(self, only: str | None = None, text: str = "", limit: int = 20) -> list[ItemField]:
         return describe_fields(self._attributes, only, text, limit)
+
+    def embedding_length(self) -> int:
+        """That of most embeddings; 0 if there are none."""
+        value = self._attributes.commonest_value(EMBEDDING) if EMBEDDING in self.field_names else ""
+        return int(match[1]) if (match := re.fullmatch(r"([0-9]+) numbers", value)) else 0
 
     def matches(self, required: Sequence[Filter], forbidden: Sequence[Filter], now: int) -> Matches:
         """The items that pass every required filter and no forbidden one. Keep it, and refresh it before use."""

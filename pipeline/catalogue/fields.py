@@ -6,13 +6,13 @@ from typing import Any
 
 import orjson
 
-from polyrec.core.records import FROM_EVENTS
+from polyrec.core.records import FROM_EVENTS, MARKS
 from polyrec.core.schema.values import LAST_SECOND, as_number
 
 Record = dict[str, Any]
 
 ID_FIELDS = frozenset({"item_id", "group_id"})
-LISTING_FIELDS = frozenset({"available", "published_at", "expires_at", FROM_EVENTS})
+LISTING_FIELDS = frozenset({"available", "published_at", "expires_at", *MARKS})
 EMBEDDING = "embedding"
 PATH_STEP = " > "
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from polyrec.core.records import FROM_EVENTS
+from polyrec.core.records import MARKS
 from polyrec.pipeline.catalogue.fields import EMBEDDING, Record
 from polyrec.pipeline.catalogue.ragged import open_texts
 from polyrec.pipeline.kernel import inlined, kernel, prefetch
@@ -85,8 +85,8 @@ def _members(
 
 @functools.lru_cache(maxsize=256)
 def _keys(names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    keys = [b",%s:" % orjson.dumps(name) for name in names if name != FROM_EVENTS]
-    is_long = np.array([name in _LONG_FIELDS for name in names if name != FROM_EVENTS], np.bool_)
+    keys = [b",%s:" % orjson.dumps(name) for name in names if name not in MARKS]
+    is_long = np.array([name in _LONG_FIELDS for name in names if name not in MARKS], np.bool_)
     return np.frombuffer(b"".join(keys), np.uint8), np.cumsum([0, *map(len, keys)]), is_long
 
 

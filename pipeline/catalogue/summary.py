@@ -3,7 +3,7 @@
 import numpy as np
 
 from polyrec.core.schema.catalogue import FieldKind, FieldValue, ItemField
-from polyrec.pipeline.catalogue.attributes import SPELLING_FOLLOWS, Attributes
+from polyrec.pipeline.catalogue.attributes import Attributes
 from polyrec.pipeline.catalogue.search import containing
 from polyrec.pipeline.kernel import kernel
 
@@ -49,9 +49,7 @@ def describe_fields(attributes: Attributes, only: str | None, text: str, limit: 
     names = sorted(names, key=lambda name: (-counts[attributes.field(name)], attributes.field(name)))[:MOST_FIELDS]
     tally = _tally(field_of, items, numbers, len(counts))
     spelled = (items > 0) & (attributes.texts.arrays[2][: values.count] > 0)
-
-    def spelling(code: int) -> str:
-        return attributes.texts[code].rpartition(SPELLING_FOLLOWS)[2].decode()
+    spelling = attributes.spelling
 
     codes = np.flatnonzero(spelled & (field_of == attributes.field(only)) if only else spelled).astype(np.int32)
     common = np.full((len(counts), min(limit, MOST_VALUES // max(len(names), 1))), -1, np.int32)

@@ -98,6 +98,10 @@ class KeyedRows(Columns):
             self["key"][rows[new]] = keys[new]
         return rows
 
+    def reorder(self, rows: np.ndarray) -> None:
+        super().reorder(rows)
+        self._rebuild_table(self.count)
+
     def save(self, folder: Path) -> None:
         super().save(folder)
         self._rebuild_table(self.count)

@@ -1,4 +1,4 @@
-"""Gives a product that has no events a vector, from its category, attributes and title."""
+"""Gives a product that has no events a vector, from its tokens and from the products that read like it."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,12 +10,41 @@ from polyrec.core.bundle import WIDTH
 from polyrec.core.records import key_of
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.content import content_tokens
+from polyrec.pipeline.content.embeddings import unit_rows
+from polyrec.pipeline.content.likeness import LAST, Histories, likeness, most_alike
+from polyrec.pipeline.content.words import Words, in_batches
 
 _TIE_BREAK = 1e-4
+_NEIGHBOURS = 24
+_NEIGHBOURS_WEIGHT = 2.5  # beside the direction that the tokens give
+_FAINT_LIKENESS = 0.15  # one neighbour that is only this alike has half its say
+
+
+class WordNeighbours(NamedTuple):
+    of: np.ndarray
+    products: np.ndarray  # a row for each of those
+    weights: np.ndarray  # a row adds up to nearly 1, or less if none is much alike
+
+    def mean_of(self, vectors: np.ndarray) -> np.ndarray:
+        return np.einsum("pn,pnw->pw", self.weights, vectors[self.products])
+
+
+def word_neighbours(words: Words, products: np.ndarray, allowed: np.ndarray, votes: np.ndarray) -> WordNeighbours:
+    """The products in the `allowed` bitmap that read most like each of these."""
+    if not (words and len(products)):
+        return WordNeighbours(
+            products, np.zeros((len(products), 0), np.int32), np.zeros((len(products), 0), np.float32)
+        )
+    each = Histories.of_each(products)
+    found = most_alike(words, each, np.full(len(products), _NEIGHBOURS), (each.starts, each.products), allowed, votes)
+    alike = np.zeros((found.size, 3), np.float32)
+    likeness(alike, words, each, each.starts * _NEIGHBOURS, found.clip(0).ravel())
+    weights = alike[:, LAST].reshape(found.shape).clip(0) ** 3 * (found >= 0)
+    return WordNeighbours(products, found.clip(0), weights / (weights.sum(1, keepdims=True) + _FAINT_LIKENESS**3))
 
 
 def product_tokens(catalogue: Catalogue, products: np.ndarray) -> Iterator[list[str]]:
-    return map(content_tokens, catalogue.records(catalogue.arrays.first_variant[products].tolist()))
+    return (content_tokens(record) for _, records in in_batches(catalogue, products) for record in records)
 
 
 def token_keys(token_lists: Iterable[list[str]]) -> tuple[np.ndarray, np.ndarray]:
@@ -43,13 +72,17 @@ class ContentModel(NamedTuple):
         with np.load(folder / "content.npz") as arrays:
             return cls(**arrays)
 
-    def vectors(self, catalogue: Catalogue, products: np.ndarray) -> np.ndarray:
+    def vectors(self, catalogue: Catalogue, products: np.ndarray, nearby: np.ndarray | None = None) -> np.ndarray:
+        """`nearby` is the mean vector of each product's word neighbours."""
         keys, owners = token_keys(product_tokens(catalogue, products))
-        known = np.isin(keys, self.keys)
+        places = np.searchsorted(self.keys, keys)
+        known = places < np.searchsorted(self.keys, keys, "right")
         vectors = np.tile(self.typical, (len(products), 1))
         directions = vectors[:, : WIDTH - 1]
-        np.add.at(directions, owners[known], self.effects[np.searchsorted(self.keys, keys[known])])
-        directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-9
+        np.add.at(directions, owners[known], self.effects[places[known]])
+        directions[:] = unit_rows(
+            unit_rows(directions) + (0 if nearby is None else _NEIGHBOURS_WEIGHT * nearby[:, :-1])
+        )
         # Products with the same tokens would tie, and ties would make lists depend on the sharding.
         vectors[:, -1] += _TIE_BREAK * (catalogue.arrays.product_keys[products] / 2.0**64)
         return vectors

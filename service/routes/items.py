@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 
 from polyrec.core.errors import StoreUnavailableError
-from polyrec.core.records import FROM_EVENTS
+from polyrec.core.records import MARKS
 from polyrec.core.schema.batch import Count
 from polyrec.core.schema.catalogue import FieldsReply
 from polyrec.core.schema.values import MAX_ID_LENGTH, Name
 from polyrec.core.schema.writes import Item, ItemsBody, ItemsReply, UpdatedReply, WithdrawnReply
 from polyrec.service.http.call import ThisCall
+from polyrec.service.http.direct import direct
 from polyrec.service.http.errors import RequestError
 from polyrec.service.routes.lists import QueryId
 from polyrec.service.runtime.served_model import ServedModel
@@ -20,9 +21,11 @@ router = APIRouter(tags=["Items"])
 
 
 @router.put("/items")
+@direct
 async def put_items(call: ThisCall, body: ItemsBody) -> UpdatedReply:
     """Creates items, or updates the fields given. Null removes a field."""
     worker = call.worker
+    _check_embeddings(body, worker.models.loaded.live)
     await worker.writes.run(lambda: worker.store.put_items([_unmarked(item.changes()) for item in body.items]))
     # A feed waits for this worker's catalogue, so that it cannot run far ahead of the lists.
     with suppress(StoreUnavailableError):
@@ -71,12 +74,23 @@ async def item_fields(
     return FieldsReply(items=model.catalogue.item_count, fields=model.catalogue.describe_fields(field, q, n))
 
 
+def _check_embeddings(body: ItemsBody, model: ServedModel) -> None:
+    """The model would read past an embedding of another length, and nobody would notice."""
+    given = {at: len(item.embedding) for at, item in enumerate(body.items) if item.embedding}
+    if given:
+        expected = model.catalogue.embedding_length() or next(iter(given.values()))
+        for at, length in given.items():
+            if length != expected:
+                message = f"This has {length} numbers, and the other embeddings have {expected}. To change their "
+                raise RequestError(422, f"{message}length, import them all anew and train.", f"items[{at}].embedding")
+
+
 def _item(model: ServedModel, record: dict[str, Any], row: int) -> Item:
     return Item.model_validate(record | {"listed": row >= 0 and bool(model.is_listed(row))})
 
 
 def _unmarked(record: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in record.items() if name != FROM_EVENTS}
+    return {name: value for name, value in record.items() if name not in MARKS}
 
 
 def _unknown_item() -> RequestError:
