@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, TypeVar
 if TYPE_CHECKING:
     import rich.progress
 
-HEARTBEAT_SECONDS = 4.0  # twice this can pass where one stage hands over to the next
-_REDRAW_SECONDS = 0.2
+HEARTBEAT_SECONDS = 8.0
+_TICK_SECONDS = 0.2
 _RELAY_VARIABLE, _RELAY_MARK = "POLYREC_RELAY_PROGRESS", "polyrec-progress "
 
 Step = TypeVar("Step")
@@ -41,9 +41,12 @@ class _Stage:
 
 _open: list[_Stage] = []
 _drawing = threading.Lock()
+_last_line_at = time.monotonic()
 
 
 def say(message: str) -> None:
+    global _last_line_at
+    _last_line_at = time.monotonic()
     sys.stderr.write(message + "\n")
     sys.stderr.flush()
 
@@ -117,21 +120,23 @@ class Progress:
 
 
 def _write_lines(current: _Stage, write: Callable[[str], None]) -> None:
-    """Only the innermost stage that has been slow enough speaks, so that a run of quick ones is not silent."""
-    while not current.ended.wait(HEARTBEAT_SECONDS):
-        slow = [other for other in _open if time.monotonic() - other.started >= HEARTBEAT_SECONDS]
-        if slow[-1:] == [current]:
+    """The innermost stage speaks when nothing else has for a while."""
+    global _last_line_at
+    while not current.ended.wait(_TICK_SECONDS):
+        running = [other for other in _open if time.monotonic() - other.started >= _TICK_SECONDS]
+        if running[-1:] == [current] and time.monotonic() - _last_line_at >= HEARTBEAT_SECONDS:
+            _last_line_at = time.monotonic()
             write(f"{current.message}: {current.status()}")
 
 
 def _draw_bar(current: _Stage) -> None:
-    if current.ended.wait(_REDRAW_SECONDS):
+    if current.ended.wait(_TICK_SECONDS):
         return
     with _drawing:
         bars = _bars()
         row = bars.add_task(current.message, total=None, status=current.status())
         bars.start()
-    while not current.ended.wait(_REDRAW_SECONDS):
+    while not current.ended.wait(_TICK_SECONDS):
         total = 1 if current.share else None  # without one, the bar pulses
         bars.update(row, total=total, completed=current.share, status=current.status(), refresh=True)
     with _drawing:
