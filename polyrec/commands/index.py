@@ -3,6 +3,7 @@
 import argparse
 
 from polyrec.commands.options import Commands, add_command
+from polyrec.core.progress import stage
 
 
 def register(commands: Commands) -> None:
@@ -12,10 +13,11 @@ def register(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from polyrec.core.home import Home
-    from polyrec.core.settings import load_settings
-    from polyrec.training.build.reindex import reindex
+    with stage("Rebuilding the index"):
+        from polyrec.core.home import Home
+        from polyrec.core.settings import load_settings
+        from polyrec.training.build.reindex import reindex
 
-    report = reindex(Home.open(args.home), load_settings(args.home, shards=args.shards), args.version)
+        report = reindex(Home.open(args.home), load_settings(args.home, shards=args.shards), args.version)
     index = report["index"]
     print(f"{report['version']}: {index['kind']} index, shards {index['shards']}, recall {index['recall']:.3f}")

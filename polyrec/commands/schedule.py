@@ -1,14 +1,13 @@
 """Helps `polyrec train --every` run for months."""
 
 import multiprocessing
-import os
 import signal
 import sys
-import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from polyrec.commands.processes import end_with_parent
 from polyrec.core.bundle import MANIFEST
 from polyrec.core.home import Home
 from polyrec.core.registry import Registry
@@ -32,12 +31,5 @@ def in_own_process(work: Callable[..., None], *arguments: object) -> None:
 
 
 def _run(work: Callable[..., None], *arguments: object) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    end_with_parent()
     work(*arguments)
-
-
-def _end_with_parent() -> None:
-    """A run whose schedule was killed would go on unseen, and keep the training lock from the next."""
-    if schedule := multiprocessing.parent_process():
-        schedule.join()
-        os._exit(1)

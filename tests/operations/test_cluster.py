@@ -42,7 +42,7 @@ def test_the_store_follows_a_failover_of_the_node_that_its_url_names(tmp_path):
 def test_a_write_follows_a_moved_slot_and_gives_up_on_a_frozen_master(tmp_path):
     home = Home.create(tmp_path)
     with running_cluster() as nodes, open_store(home, Settings(store_url=nodes[0].url)) as store:
-        assert store.progress() is None  # it now knows the cluster's layout
+        assert store.checkpoint() is None  # it now knows the cluster's layout
         slot = nodes[0].client.execute_command("CLUSTER KEYSLOT", f"{{{home.id}:0}}")
         heir = nodes[2 if slot < SLOTS // 2 else 0]
         heir.client.execute_command("CLUSTER BUMPEPOCH")
