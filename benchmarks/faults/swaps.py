@@ -12,10 +12,9 @@ from polyrec.core.home import Home
 from polyrec.core.registry import Registry
 from polyrec.core.settings import Settings
 from polyrec.core.store import open_store
-from polyrec.core.trends import read_trends, trends_path
+from polyrec.pipeline.bundle.following import Follower
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.recommender import Recommender
-from tests.support.redis import wait_until
 from tests.support.server import polyrec
 
 BATCH = 200  # long enough to run in several slices
@@ -29,11 +28,8 @@ def run(rig: Rig) -> Iterator[Outcome]:
         polyrec("train", "--home", home.path, "--encoder", "comirec-dr", "--seed", 1, *QUICK_TRAINING, check=False)
         registry.promote(first)
         versions, batches = (first, registry.versions()[-1]), []
-        # Nothing is written, so each version has one right list for a user once the workers have the trends.
-        trends_path(home).unlink(missing_ok=True)
+        # Nothing is written, so each version has one right list for a user.
         with Service(home, workers=2) as service:
-            wait_until(trends_path(home).exists)
-            time.sleep(SETTLE_SECONDS)
             with Load(rig.shop, [service.url], writing=False) as load:
                 for number in range(rig.rounds):
                     _swap(service, versions[1], number)
@@ -78,12 +74,11 @@ def _compare(home: Home, versions: tuple[str, str], lists: list[Answer], batches
     replies += [pair for batch in batches for pair in zip(batch.asked, batch.body["results"], strict=True)]
     with open_store(home, Settings()) as store:
         for model in models.values():
-            model.apply_changes(store.items_since(model.catalogue.revision))
-            model.set_trends(read_trends(home))
+            Follower(model.model, home, store).catch_up()
 
         @functools.cache
         def expected(version: str, user: str) -> list[str]:
-            (ranked,) = models[version].recommend([Query()], store.read([user])[0])
+            (ranked,) = models[version].run([Query()], store.read([user])[0])
             return _ids(json.loads(ranked.items_json))
 
         differing = sum(expected(versions[0], user) != expected(versions[1], user) for user, _ in replies)

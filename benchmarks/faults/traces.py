@@ -8,6 +8,7 @@ from benchmarks.faults.load import new_event
 from benchmarks.faults.rig import Rig, Service
 from polyrec.core.home import Home
 from polyrec.core.impressions import files as impression_files
+from polyrec.core.impressions.keys import user_keys
 from polyrec.core.log import open_log
 from tests.support.redis import wait_until
 
@@ -33,7 +34,7 @@ def traces(services: Sequence[Service], user: str) -> set[str]:
 
 
 def _lists_of(home: Home, user: str) -> int:
-    (fingerprint,) = impression_files.fingerprints([user])
+    (fingerprint,) = user_keys(home, [user])
     with home.lock(impression_files.LOCK):
         return sum(
             np.count_nonzero(impression_files.read_lists(file.path)["user"].to_numpy() == fingerprint)

@@ -1,5 +1,7 @@
 """The events past a position, for a reader that keeps up with the log and so asks often."""
 
+from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,7 @@ _NAMES = ["context" if name == "body" else name for name in _STORED]
 _NO_EVENTS = SCHEMA.empty_table().select(_STORED)
 _EVENT = pa.scalar("event")
 _POSITION_AND_KIND = SCHEMA.names.index("position"), SCHEMA.names.index("kind")
-_LEAST_SPAN = 65_536
+_LEAST_SPAN = 4_096
 
 
 def events_after(home: Home, position: int, limit: int) -> tuple[pa.Table, int]:
@@ -28,6 +30,8 @@ def events_after(home: Home, position: int, limit: int) -> tuple[pa.Table, int]:
         manifest = read_manifest(home.log_dir)
         try:
             events, reached = _page(home.log_dir, manifest, position, limit)
+            if reached >= manifest.last:
+                _row_group.cache_clear()
             return events.rename_columns(_NAMES), reached
         except FileNotFoundError:
             # Starting again after a sweep is cheaper than pinning the log at every call.
@@ -54,15 +58,20 @@ def _page(log_dir: Path, manifest: LogManifest, position: int, limit: int) -> tu
     return events, position if len(events) == limit else max(position, manifest.last)
 
 
-def _events_between(path: Path, after: int, end: int) -> list[pa.Table]:
-    parts = []
+def _events_between(path: Path, after: int, end: int) -> Iterator[pa.Table]:
+    file = pq.read_metadata(path)
+    for number in range(file.num_row_groups):
+        span, kinds = (file.row_group(number).column(column).statistics for column in _POSITION_AND_KIND)
+        if span.max > after and span.min <= end and kinds.min == "event":
+            events = _row_group(path, number)
+            positions = events["position"].to_numpy()
+            wanted = (positions > after) & (positions <= end)
+            yield events if wanted.all() else events.filter(wanted)
+
+
+@lru_cache(maxsize=16)  # until the end is reached, since many pages of an import lie in the same few groups
+def _row_group(path: Path, number: int) -> pa.Table:
     with pq.ParquetFile(path) as file:
-        for number in range(file.num_row_groups):
-            span, kinds = (file.metadata.row_group(number).column(column).statistics for column in _POSITION_AND_KIND)
-            if span.max > after and span.min <= end and kinds.min == "event":
-                rows = file.read_row_group(number, [*_STORED, "kind"], use_threads=False)
-                positions = rows["position"].to_numpy()
-                wanted = (positions > after) & (positions <= end) & pc.equal(rows["kind"], _EVENT).to_numpy()
-                events = rows.select(_STORED)
-                parts.append(events if wanted.all() else events.filter(wanted))
-    return parts
+        rows = file.read_row_group(number, [*_STORED, "kind"], use_threads=False)
+    is_event = pc.equal(rows["kind"], _EVENT)
+    return rows.select(_STORED) if pc.all(is_event).as_py() else rows.select(_STORED).filter(is_event)

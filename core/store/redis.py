@@ -26,7 +26,7 @@ _MOST_KEYS = 900
 _FIRST_ENTRIES = 16
 
 Group = tuple[int, list[bytes]]  # a partition, and at most _MOST_KEYS keys in it
-# Takes a partition and its changed keys. Gives a table's script, keys and argument, and its names for the changed keys.
+# For a partition and its changed keys: a table's script, keys and argument, and what it calls the changed keys.
 Script = Callable[[int, list[bytes]], tuple[str, list[bytes], int, Sequence[Any]]]
 
 
@@ -46,17 +46,15 @@ class RedisBackend:
         self._writing = threading.Lock()  # this process's writes would only make each other start again
 
     def read(self, user_keys: Sequence[bytes]) -> tuple[Sequence[bytes | None], int]:
-        groups = self._grouped(user_keys)
-        commands = [self._get_users(group) for group in groups]
+        groups = sorted(self._grouped(user_keys))
         if not groups or groups[0][0] != 0:
-            commands.insert(0, self._get_users((0, [])))
+            groups.insert(0, (0, []))  # for the revision
+        commands = [self._get_users(group) for group in groups]
         commands[0].append(self._revision)
-        replies = self._link.run_quickly(commands)
-        for reply in replies:
-            _check(reply[0])
-        found = {}
-        for (_, keys), reply in zip(reversed(groups), reversed(replies), strict=False):
-            found.update(zip(keys, reply[1:], strict=False))
+        replies, found = self._link.run_quickly(commands), dict[bytes, bytes | None]()
+        for (_, keys), (state, *values) in zip(groups, replies, strict=True):
+            _check(state)
+            found.update(zip(keys, values, strict=False))
         return [found[key] for key in user_keys], int(replies[0][-1] or 0)
 
     def update_users(self, keys: Collection[bytes], change: Change, filling: bool = False) -> int:
@@ -156,11 +154,10 @@ class RedisBackend:
         return keys[: self._link.partitions]
 
     def _grouped(self, user_keys: Iterable[bytes]) -> list[Group]:
-        """In order of partition."""
         by_partition, partitions = defaultdict(list), self._link.partitions
         for key in user_keys:
             by_partition[partition_of(key) % partitions].append(key)
-        return [(partition, page) for partition in sorted(by_partition) for page in _pages(by_partition[partition])]
+        return [(partition, page) for partition, keys in by_partition.items() for page in _pages(keys)]
 
     def _get_users(self, group: Group) -> list[Any]:
         partition, keys = group

@@ -15,8 +15,9 @@ from polyrec.core.log.reading import attach, count
 from polyrec.core.log.rows import DESCRIBED
 from polyrec.core.log.tombstones import Tombstones, find_erased, read_tombstones
 from polyrec.core.log.writing import GROUP_ROWS, SEGMENT_ROWS, SegmentWriter, numbered
+from polyrec.core.records import FROM_EVENTS
 from polyrec.core.store import Store
-from polyrec.core.syncing.listing import with_listing_decided
+from polyrec.core.syncing.listing import find_active_items, with_listing_decided
 from polyrec.core.syncing.new_events import find_new_events
 from polyrec.core.syncing.new_patches import find_absent_items, find_new_patches
 from polyrec.core.syncing.sync import catch_up, fold_if_due, sync_locked
@@ -29,7 +30,6 @@ _STAGED = {
     "staged_events": "user_id VARCHAR, item_id VARCHAR, timestamp_ms BIGINT, type VARCHAR, identity UBIGINT, "
     "context VARCHAR, position BIGINT, value DOUBLE, order_id VARCHAR, has_event_id BOOLEAN",
     "staged_items": "item_id VARCHAR, record VARCHAR, position BIGINT",
-    "staged_described": "item_id VARCHAR, record VARCHAR, position BIGINT",  # by a table of events
     "staged_users": "user_id VARCHAR, attributes VARCHAR",
     "staged_spellings": "user_id VARCHAR",  # as written, where that is not the canonical form
 }
@@ -43,12 +43,14 @@ class ImportCounts:
     items_changed: int
     items_unchanged: int
     items_withdrawn: int
-    items_described: int
-    items_in_events: int
-    items_only_in_events: int
-    catalogue_items: int  # in the home and the import together
-    event_items_listed: bool  # whether items known only from events are listed afterwards
+    items_described: int  # by a table of events
     users_changed: int
+    items_only_in_events: int  # of the import's events
+    # The home as the import leaves it:
+    catalogue_items: int  # with a record of their own
+    items_in_events: int  # of the log's last 30 days
+    items_joined: int  # both
+    event_items_listed: bool  # whether items known only from events are listed
 
 
 def commit_import(
@@ -87,32 +89,32 @@ def _compare(
     absent = find_absent_items(connection, manifest, force) if full else []
     find_new_patches(connection, manifest, absent)
     connection.execute(f"""
-        CREATE OR REPLACE TEMP VIEW catalogue_ids AS
-        SELECT item_id FROM staged_items
-        UNION SELECT item_id FROM log_rows WHERE kind = 'item' AND type IS DISTINCT FROM '{DESCRIBED}';
-        CREATE OR REPLACE TEMP TABLE event_item_ids AS SELECT DISTINCT item_id FROM kept_events""")
+        CREATE OR REPLACE TEMP TABLE catalogue_ids AS
+        SELECT item_id FROM typed_items WHERE type IS NULL
+        UNION SELECT item_id FROM log_rows WHERE kind = 'item' AND type IS DISTINCT FROM '{DESCRIBED}'""")
+    find_active_items(
+        connection,
+        """(SELECT item_id, timestamp_ms, live FROM log_rows WHERE kind = 'event'
+            UNION ALL SELECT item_id, timestamp_ms, false FROM new_events)""",
+    )
     kept, added = count(connection, "kept_events"), count(connection, "new_events")
     changed = count(connection, "changed_patches WHERE kind = 'item' AND type IS NULL")
     if full:
         manifest = replace(manifest, has_catalogue=True, has_full_feed=True)
-    elif added or (changed and not manifest.has_catalogue):
-        manifest = with_listing_decided(
-            connection,
-            manifest,
-            items="(SELECT kind, item_id, type, body FROM log_rows UNION ALL BY NAME FROM new_patches)",
-            events="""(SELECT item_id, timestamp_ms, live FROM log_rows WHERE kind = 'event'
-                       UNION ALL SELECT item_id, timestamp_ms, false FROM new_events)""",
-        )
+    elif added or changed:
+        items = "(SELECT kind, item_id, type, body FROM log_rows UNION ALL BY NAME FROM new_patches)"
+        manifest = with_listing_decided(connection, manifest, items)
     counts = ImportCounts(
         events_added=added,
         events_repeated=kept - added,
         events_erased=count(connection, "staged_events") - kept,
         items_changed=changed,
-        items_unchanged=count(connection, "(SELECT DISTINCT item_id FROM staged_items)") - changed,
+        items_unchanged=count(connection, "(SELECT DISTINCT item_id FROM typed_items WHERE type IS NULL)") - changed,
         items_withdrawn=len(absent),
         items_described=count(connection, f"changed_patches WHERE type = '{DESCRIBED}'"),
-        items_in_events=count(connection, "event_item_ids"),
-        items_only_in_events=count(connection, "event_item_ids ANTI JOIN catalogue_ids USING (item_id)"),
+        items_only_in_events=count(connection, "(SELECT item_id FROM kept_events EXCEPT FROM catalogue_ids)"),
+        items_in_events=count(connection, "active_items"),
+        items_joined=count(connection, "active_items SEMI JOIN catalogue_ids USING (item_id)"),
         catalogue_items=count(connection, "catalogue_ids"),
         event_items_listed=not manifest.has_catalogue,
         users_changed=count(connection, "changed_patches WHERE kind = 'user'"),
@@ -128,6 +130,10 @@ def _complete_staged_tables(connection: DuckDBPyConnection) -> None:
     for column in _STAGED["staged_events"].split(", "):
         if column.split()[0] not in connection.table("staged_events").columns:
             connection.execute(f"ALTER TABLE staged_events ADD COLUMN {column}")
+    connection.execute(f"""
+        CREATE OR REPLACE TEMP VIEW typed_items AS
+        SELECT *, CASE WHEN contains(record, '{FROM_EVENTS}') AND (record ->> '{FROM_EVENTS}') = 'true'
+                       THEN '{DESCRIBED}' END AS type FROM staged_items""")
 
 
 def _leave_out_erased(connection: DuckDBPyConnection, tombstones: Tombstones) -> None:

@@ -21,23 +21,25 @@ _LEAST_SHARE = 0.25  # of the items with recent events
 _RECENT_MS = 30 * 86_400_000
 
 
-def with_listing_decided(
-    connection: DuckDBPyConnection,
-    manifest: LogManifest,
-    items: str = "log_rows",
-    events: str = "(FROM log_rows WHERE kind = 'event')",
-) -> LogManifest:
-    """Neither live events, which anybody may send, nor items that sell out can take a catalogue's standing away."""
+def find_active_items(connection: DuckDBPyConnection, events: str = "(FROM log_rows WHERE kind = 'event')") -> None:
+    """The table `active_items`: those with events near the newest one, or with events that have no time."""
+    ((newest_ms,),) = connection.execute(f"SELECT coalesce(max(timestamp_ms), 0) FROM {events}").fetchall()
+    connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE active_items AS
+        SELECT item_id, bool_and(live) AS only_live FROM {events}
+        WHERE timestamp_ms > {newest_ms - _RECENT_MS} OR timestamp_ms IS NULL GROUP BY item_id""")
+
+
+def with_listing_decided(connection: DuckDBPyConnection, manifest: LogManifest, items: str = "log_rows") -> LogManifest:
+    """From `active_items`. Neither live events, which anybody may send, nor sold-out items unmake a catalogue."""
     if manifest.has_full_feed:
         return manifest
     own = f"kind = 'item' AND type IS DISTINCT FROM '{DESCRIBED}'"
-    if manifest.has_catalogue:
-        events = f"(FROM {events} WHERE NOT live)"
-    else:
+    if not manifest.has_catalogue:
         own += """ AND (body ->> 'available') IS DISTINCT FROM 'false'
                    AND (try_cast(body ->> 'stock' AS DOUBLE) <= 0) IS NOT true"""
-    ((newest_ms,),) = connection.execute(f"SELECT coalesce(max(timestamp_ms), 0) FROM {events}").fetchall()
-    recent = f"timestamp_ms > {newest_ms - _RECENT_MS} OR timestamp_ms IS NULL"
-    needed = math.ceil(_LEAST_SHARE * count(connection, f"(SELECT DISTINCT item_id FROM {events} WHERE {recent})"))
-    lacking = max(needed, 1) - count(connection, f"(SELECT DISTINCT item_id FROM {items} WHERE {own})")
+    active = count(connection, "active_items WHERE NOT only_live" if manifest.has_catalogue else "active_items")
+    lacking = max(math.ceil(_LEAST_SHARE * active), 1) - count(
+        connection, f"(SELECT DISTINCT item_id FROM {items} WHERE {own})"
+    )
     return replace(manifest, has_catalogue=lacking <= 0, records_lacking=max(lacking, 0))

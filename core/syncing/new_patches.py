@@ -12,7 +12,7 @@ from polyrec.core.errors import PolyrecError
 from polyrec.core.log.folding import BATCH_ROWS, PATCH_COLUMNS, Row, histories, outcome
 from polyrec.core.log.manifest import LogManifest
 from polyrec.core.log.reading import count
-from polyrec.core.log.rows import ABSENT, DESCRIBED, PATCH_KINDS
+from polyrec.core.log.rows import ABSENT, PATCH_KINDS
 from polyrec.core.patches import difference
 from polyrec.core.records import FROM_EVENTS
 
@@ -27,15 +27,11 @@ def find_new_patches(connection: DuckDBPyConnection, manifest: LogManifest, abse
 
     Joins and groups hold only ids and digests, since the records together may not fit in memory.
     """
-    last_rows = "WHERE position IN (SELECT max(position) FROM {} GROUP BY item_id)"
     connection.execute(f"""
         CREATE OR REPLACE TEMP VIEW staged_patches AS
         SELECT *, {_ID} AS id FROM (
-            SELECT 'item' AS kind, item_id, record AS body FROM staged_items {last_rows.format("staged_items")}
-            UNION ALL BY NAME
-            SELECT 'item' AS kind, item_id, '{DESCRIBED}' AS type, {_with_field("record", FROM_EVENTS, "true")} AS body
-            FROM staged_described {last_rows.format("staged_described")}
-            AND item_id NOT IN (SELECT item_id FROM staged_items)
+            SELECT 'item' AS kind, item_id, type, record AS body FROM typed_items
+            WHERE position IN (SELECT max(position) FROM staged_items GROUP BY item_id)
             UNION ALL BY NAME SELECT 'user' AS kind, user_id, attributes::VARCHAR AS body FROM kept_users);
 
         CREATE OR REPLACE TEMP TABLE changed_patches AS
@@ -48,13 +44,14 @@ def find_new_patches(connection: DuckDBPyConnection, manifest: LogManifest, abse
                imported.id IS NOT NULL AND NOT is_back AS is_doubtful
         FROM digests LEFT JOIN imported USING (kind, id) WHERE identity IS DISTINCT FROM last_identity""")
     _drop_unchanged(connection, manifest)
+    # An item that is back is no longer withdrawn. That is spliced in, since DuckDB's merging of JSON drops nulls.
     connection.register("absent_items", pa.table({"item_id": pa.array(absent, pa.string())}))
     connection.execute(f"""
         CREATE OR REPLACE TEMP VIEW new_patches AS
         SELECT kind, user_id, item_id, type, md5_number_lower(body) AS identity,
                CASE WHEN kind = 'item' AND id IN (SELECT id FROM changed_patches WHERE is_back)
                          AND NOT json_exists(body, 'available')
-                    THEN {_with_field("body", "available", "null")} ELSE body END AS body
+                    THEN '{{"available":null,' || body[2:] ELSE body END AS body
         FROM staged_patches SEMI JOIN changed_patches USING (kind, id)
         UNION ALL BY NAME
         SELECT 'item' AS kind, item_id, '{ABSENT}' AS type, '{{"available":false}}' AS body FROM absent_items""")
@@ -62,11 +59,12 @@ def find_new_patches(connection: DuckDBPyConnection, manifest: LogManifest, abse
 
 def find_absent_items(connection: DuckDBPyConnection, manifest: LogManifest, force: bool) -> list[str]:
     """The available items of the catalogue that a full feed lacks."""
-    if not count(connection, "staged_items"):
+    if not count(connection, "typed_items WHERE type IS NULL"):
         raise PolyrecError("--full withdraws the items that a catalogue lacks, so it needs one. Add --items FILE.")
     connection.execute(f"""
         CREATE OR REPLACE TEMP TABLE present_items AS
-        SELECT item_id, item_id IN (SELECT item_id FROM staged_items) AS is_staged FROM log_rows WHERE kind = 'item'
+        SELECT item_id, item_id IN (SELECT item_id FROM typed_items WHERE type IS NULL) AS is_staged
+        FROM log_rows WHERE kind = 'item'
         GROUP BY item_id HAVING arg_max_null(type, position) IS DISTINCT FROM '{ABSENT}'""")
     lacking = f"FROM {_LOGGED} WHERE item_id IN (SELECT item_id FROM present_items WHERE NOT is_staged)"
     absent = [
@@ -102,8 +100,3 @@ def _drop_unchanged(connection: DuckDBPyConnection, manifest: LogManifest) -> No
 
 def _histories(connection: DuckDBPyConnection, rows: str, size: int) -> Iterator[list[Row]]:
     return histories(map(pa.table, connection.sql(rows).to_arrow_reader(BATCH_ROWS)), size)
-
-
-def _with_field(record: str, name: str, value: str) -> str:
-    """By hand, since DuckDB's merging of JSON would drop the patch's nulls. An item's record is never empty."""
-    return f"""'{{"{name}":{value},' || {record}[2:]"""

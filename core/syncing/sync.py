@@ -21,7 +21,7 @@ from polyrec.core.store.outbox import parse_rows, users_named
 from polyrec.core.store.sqlite import SqliteBackend, sqlite_path
 from polyrec.core.store.store import Checkpoint, Store
 from polyrec.core.syncing.filling import fill
-from polyrec.core.syncing.listing import with_listing_decided
+from polyrec.core.syncing.listing import find_active_items, with_listing_decided
 from polyrec.core.syncing.outboxes import by_time, waiting
 from polyrec.core.syncing.upgrading import upgraded
 
@@ -73,9 +73,6 @@ def catch_up(home: Home, store: Store, connection: DuckDBPyConnection) -> None:
         return
     if checkpoint.applied < manifest.last:
         attach(connection, home.log_dir, manifest, after=checkpoint.applied)
-        # Items known only from events are hidden before more come, but not before there are records to list instead.
-        if not manifest.has_catalogue:
-            store.save_checkpoint(checkpoint._replace(has_catalogue=False))
         fill(connection, store)
         _repeat_waiting_patches(store)
     store.save_checkpoint(_level_with(manifest))
@@ -158,6 +155,7 @@ def _archive(home: Home, store: Store) -> None:
             if manifest.records_lacking <= 0:
                 with connect(background=True) as connection:
                     attach_files(connection, home.log_dir, manifest.segments)
+                    find_active_items(connection)
                     manifest = with_listing_decided(connection, manifest)
         commit_with(home, store, manifest)
 

@@ -14,7 +14,7 @@ from polyrec.core.log.manifest import LogManifest, Segment
 from polyrec.core.log.reading import attach
 from polyrec.core.store import Store
 from polyrec.core.syncing.filling import fill_events, fill_items
-from polyrec.core.syncing.listing import with_listing_decided
+from polyrec.core.syncing.listing import find_active_items, with_listing_decided
 from polyrec.core.user_ids import canonical_user_id_sql
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ def upgraded(connection: DuckDBPyConnection, home: Home, store: Store, manifest:
     connection.execute(SPELLINGS_SQL)
     while pairs := connection.fetchmany(_MERGES_AT_ONCE):
         store.merge_all(dict(pairs))
+    find_active_items(connection)
     return with_listing_decided(connection, manifest)
 
 
