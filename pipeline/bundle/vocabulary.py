@@ -30,6 +30,15 @@ def _canonical(value: Any) -> float | str | None:
     return str(value).strip().lower() if math.isnan(number) else number
 
 
+def _round_edges(numbers: list[float]) -> list[float]:
+    """Near the quantiles, but no finer than the buckets need: an exact one would be some person's own value."""
+    quantiles = np.unique(np.quantile(numbers, np.arange(1, _BUCKETS) / _BUCKETS))
+    gaps = np.diff(quantiles) if len(quantiles) > 1 else np.maximum(np.abs(quantiles), 1)
+    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))[: len(quantiles)]
+    digits = -np.floor(np.log10(nearest)).astype(int)
+    return sorted({round(edge, places) for edge, places in zip(quantiles.tolist(), digits.tolist(), strict=True)})
+
+
 class Field(BaseModel):
     name: str
     unknown: int  # the token of a value that training did not see; the field's other tokens follow it
@@ -58,7 +67,7 @@ class Vocabulary(BaseModel):
             numbers = [value for value in counts.elements() if isinstance(value, float)]
             field = Field(name=name, unknown=vocabulary.size)
             if len(counts) > _MOST_CODES and len(numbers) > 0.9 * counts.total():
-                field.edges = np.unique(np.quantile(numbers, np.arange(1, _BUCKETS) / _BUCKETS)).tolist()
+                field.edges = _round_edges(numbers)
             else:
                 common = [value for value, count in counts.most_common(_MAX_VALUES) if count >= _MIN_COUNT]
                 field.values = {str(value): field.unknown + 1 + place for place, value in enumerate(common)}

@@ -23,3 +23,9 @@ def test_quantities_fall_into_ordered_buckets():
 def test_unknown_and_missing_values_differ():
     assert VOCABULARY.tokens({"age": "old", "plan": "Gold"}) == [field.unknown for field in VOCABULARY.fields]
     assert VOCABULARY.tokens({"age": None, "plan": "", "other": 1}) == [MISSING, MISSING]
+
+
+def test_no_persons_own_number_becomes_an_edge():
+    cards = [4_000_000_000_000_000 + number**2 * 7_919_000_003 for number in range(1, 402)]
+    (field,) = Vocabulary.fit([{"card": card} for card in cards]).fields
+    assert len(field.edges) >= 5 and not set(field.edges) & set(cards)

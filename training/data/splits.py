@@ -17,6 +17,7 @@ _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.3, 12_000
 _HELD_OUT_CASES, _MOST_CUTS, _MOST_VALIDATION_CUTS = 16_000, 16, 6
 _REPLAYED_SHARE, _MOST_REPLAYED, _REPLAYED_CASES = 0.2, 2_000_000, 40_000
 _LEAST_REPLAYED_USERS = 50
+_PASSING_PRODUCTS = 10  # a person, on average: a visit or two
 _VALIDATION_TARGETS = 10
 
 
@@ -39,14 +40,17 @@ class Split(NamedTuple):
 def split_events(
     events: Histories, gains: np.ndarray, pace: Pace, repeats: bool, unread: np.ndarray | None, rng: np.random.Generator
 ) -> Split:
-    """By time where the moment decides what people choose, and otherwise by user, as ComiRec does.
+    """By time where the moment decides: people come back to items, favourites change, or most only pass through.
+
+    Long histories of steady tastes are split by user, as ComiRec does, which asks about more kinds of people.
 
     `unread` marks the events that the live model never read.
     """
     usable, everything = np.flatnonzero(events.lengths >= 2), _fold_of_first(events, len(events.times))
     if len(usable) < LEAST_USERS or events.lengths[usable].sum() < LEAST_EVENTS:
         return Split("none", pace, [everything], NO_CASES, NO_CASES, NO_CASES, NO_CASES)
-    if pace.timed and (repeats or pace.drifts) and (split := _by_time(events, gains, pace, unread, rng)):
+    passing = events.counted[: len(events.users)].sum() < _PASSING_PRODUCTS * events.user_count
+    if pace.timed and (repeats or pace.drifts or passing) and (split := _by_time(events, gains, pace, unread, rng)):
         return split
     return _by_user(events, gains, usable, pace, everything, rng)
 
