@@ -143,6 +143,10 @@ class Catalogue:
     def records(self, rows: Iterable[int]) -> Iterator[Record]:
         return map(self.record, rows)
 
+    def record_sizes(self, rows: np.ndarray) -> np.ndarray:
+        """In bytes of JSON."""
+        return self._records.sizes(rows)
+
     def fields_json(self, rows: np.ndarray, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Bytes and their ends: text[ends[i] : ends[i + 1]] is like `,"price":9.5,"url":null` for rows[i]."""
         return self._records.members(rows, tuple(names))
@@ -155,13 +159,16 @@ class Catalogue:
         value = self._attributes.commonest_value(EMBEDDING) if EMBEDDING in self.field_names else ""
         return int(match[1]) if (match := re.fullmatch(r"([0-9]+) numbers", value)) else 0
 
-    def matches(self, required: Sequence[Filter], forbidden: Sequence[Filter], now: int) -> Matches:
-        """The items that pass every required filter and no forbidden one. Keep it, and refresh it before use."""
+    def matches(
+        self, required: Sequence[Filter], forbidden: Sequence[Filter], now: int, any_of: Sequence[Filter] = ()
+    ) -> Matches:
+        """The items of which that Predicate is true. The result may be kept, and refreshed before each use."""
+        filters = required, forbidden, any_of
 
         def evaluate() -> Matches:
-            return Matches(self._attributes, self._products, Predicate(self._attributes, required, forbidden), now)
+            return Matches(self._attributes, self._products, Predicate(self._attributes, *filters), now)
 
-        return self._matches.get(orjson.dumps((required, forbidden), default=vars), evaluate).refresh(now)
+        return self._matches.get(orjson.dumps(filters, default=vars), evaluate).refresh(now)
 
     def matching(self, filter: Filter, now: int) -> np.ndarray:
         """Whether each item passes the filter: `Matches.passes`."""
@@ -169,7 +176,7 @@ class Catalogue:
 
     def passing(self, filter: Filter, rows: np.ndarray, now: int) -> np.ndarray:
         """Whether each of these items passes the filter, at a cost that does not depend on the catalogue's size."""
-        return Predicate(self._attributes, [filter], []).of_rows(rows, now)
+        return Predicate(self._attributes, [filter]).of_rows(rows, now)
 
     def value_codes(self, field: str, rows: np.ndarray) -> np.ndarray:
         """A code for each item's first value of the field, the same for equal values; -1 where it is missing."""

@@ -1,5 +1,6 @@
 """From a request's filter to tests of items' values."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 
@@ -56,13 +57,19 @@ def _checks(filter: Filter) -> list[Check]:
 
 
 class Predicate:
-    """True of the items that pass every required filter and none of the forbidden ones."""
+    """True of the items that pass every required filter, no forbidden one and, if any are given, one of `any_of`."""
 
-    def __init__(self, attributes: Attributes, required: Sequence[Filter], forbidden: Sequence[Filter]) -> None:
+    def __init__(
+        self,
+        attributes: Attributes,
+        required: Sequence[Filter],
+        forbidden: Sequence[Filter] = (),
+        any_of: Sequence[Filter] = (),
+    ) -> None:
         self._attributes = attributes
         self._required = [check for filter in required for check in _checks(filter)]
-        self._forbidden = list(map(_checks, forbidden))
-        self.checks = [check for checks in (self._required, *self._forbidden) for check in checks]
+        self._forbidden, self._any_of = list(map(_checks, forbidden)), list(map(_checks, any_of))
+        self.checks = [check for checks in (self._required, *self._forbidden, *self._any_of) for check in checks]
 
     def of_rows(self, rows: np.ndarray, now: int) -> np.ndarray:
         return self._evaluate(lambda test: self._attributes.scan_rows(test, rows), len(rows), now)
@@ -82,4 +89,6 @@ class Predicate:
         passes = passing(self._required)
         for checks in self._forbidden:
             passes &= ~passing(checks)
+        if self._any_of:
+            passes &= functools.reduce(np.logical_or, map(passing, self._any_of))
         return passes

@@ -105,6 +105,9 @@ class Records:
         long = self._long[row]
         return self.short(row) | orjson.loads(long) if long else self.short(row)
 
+    def sizes(self, rows: np.ndarray) -> np.ndarray:
+        return self._short.arrays[2][rows] + self._long.arrays[2][rows]
+
     def members(self, rows: np.ndarray, names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
         return _members(np.array(rows, np.int32), *_keys(names), self._short.arrays, self._long.arrays)
 

@@ -119,6 +119,13 @@ def test_a_relative_time_changes_a_mask_only_when_it_passes_an_item(open_with):
     assert [matching(shop, recent, NOW + later).tolist() for later in (11, 21)] == [[False, True], [False, False]]
 
 
+def test_any_of_needs_one_of_its_filters_to_pass(open_with):
+    shop, either = open_with(*SHOP), [{"price": 20}, {"item_id": "hat"}]
+    assert shop.matches([{"category": "summer"}], [], NOW, either).passes.tolist() == [True, True, False]
+    shop.apply(changes(SHOP[2] | {"price": 20}))
+    assert shop.matches([{"category": "summer"}], [], NOW, either).count == 3
+
+
 def test_only_recently_used_masks_are_kept(open_with):
     shop = open_with(*SHOP)
     used, unused = matching(shop, {"category": "tops"}), matching(shop, {"category": "summer"})
