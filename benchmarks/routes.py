@@ -29,6 +29,14 @@ from tests.support.server import serving
 SECONDS_EACH, MOST_CALLS = 1.0, 500
 LIVE_CHANGES = 10_000
 WRITERS = 4
+PUBLIC = "key=any"  # a server without keys gives any key in the query the public key's bounds
+VISITOR = "pv_" + 32 * "0"
+PAGE_OPTIONS = {"filter": {"brand": {"gte": 10}}, "max_per": {"brand": 3}, "fields": ["brand"]}
+PAGE_RULES = [
+    {"name": "hidden", "hide": {"brand": 11}},
+    {"name": "lifted", "boost": {"filter": {"brand": {"lt": 100}}, "by": 0.3}},
+]
+PLACEMENT = {"name": "page", "public": True, "defaults": PAGE_OPTIONS, "rules": PAGE_RULES}
 
 Request = tuple[str, str, Any]
 
@@ -56,6 +64,13 @@ class Shop:
             ]
         }
 
+    def segment_messages(self, count: int) -> list[dict[str, Any]]:
+        viewed = {"type": "track", "event": "Product Viewed"}
+        return [
+            viewed | {"userId": self.user(), "messageId": self.new_id(), "properties": {"product_id": item}}
+            for item in self.items(count)
+        ]
+
     def new_items(self, count: int, category: str) -> dict[str, Any]:
         return {
             "items": [
@@ -72,8 +87,26 @@ def list_requests(shop: Shop, category: str) -> dict[str, Callable[[], Request]]
     def visitor(events: int) -> Callable[[], Request]:
         return lambda: ("POST", "/recommend?n=50", {"history": shop.items(events)})
 
+    def similar(kind: str) -> Callable[[], Request]:
+        return lambda: ("POST", f"/similar?n=50&kind={kind}&item_id={shop.items(1)[0]}", None)
+
+    def page(lists: int) -> Callable[[], Request]:
+        def request() -> Request:
+            entry = {"user_id": shop.user(), "placement": "page"}
+            rails = [{}, {"route": "similar", "item_id": shop.items(1)[0]}, {"route": "trending"}]
+            entries = [entry | rails[number % len(rails)] for number in range(lists)]
+            return "POST", "/recommend/batch", {"requests": entries, "distinct": True}
+
+        return request
+
     return {
         "recommend": recommend(),
+        "recommend, a page's rules inline": recommend(PAGE_OPTIONS | {"rules": PAGE_RULES}),
+        "recommend, a page's rules saved": recommend({"placement": "page"}),
+        "recommend, public key": lambda: ("POST", f"/recommend?{PUBLIC}&user_id={VISITOR}&n=50", {"placement": "page"}),
+        "recommend, only_seen": recommend({"only_seen": True}),
+        **{f"page of {lists} distinct lists of 10": page(lists) for lists in (3, 20)},
+        **{f"similar, {kind}": similar(kind) for kind in ("alike", "together")},
         "recommend, n=10": recommend(n=10),
         "recommend, n=500": recommend(n=500),
         "recommend, lambda=2": recommend(diversity=2),
@@ -115,6 +148,20 @@ def other_requests(shop: Shop, category: str) -> dict[str, Callable[[], Request]
             f"GET {path}": plain("GET", path) for path in ("/health", "/ready", "/metrics", "/models", "/models/report")
         },
         **{f"GET {path}": plain("GET", path) for path in ("/stats", "/experiments", "/items/search?q=123", "/")},
+        **{f"GET {path}": plain("GET", path) for path in ("/key", "/placements", "/items/fields", "/polyrec.js")},
+        "PUT /placements": lambda: ("PUT", "/placements", PLACEMENT | {"defaults": {"exclude": [shop.new_id()]}}),
+        "PUT /placements, 100 rules": lambda: (
+            "PUT",
+            "/placements",
+            {"name": "large", "rules": [{"name": shop.new_id(), "hide": {"brand": brand}} for brand in range(100)]},
+        ),
+        "POST /events, public key": lambda: (
+            "POST",
+            f"/events?{PUBLIC}",
+            {"events": [{"user_id": VISITOR, "item_id": shop.items(1)[0]}]},
+        ),
+        "POST /events/segment, 1": lambda: ("POST", "/events/segment", shop.segment_messages(1)),
+        "POST /events/segment, 100": lambda: ("POST", "/events/segment", shop.segment_messages(100)),
         "GET /items": lambda: ("GET", f"/items?item_id={shop.items(1)[0]}", None),
         "GET /users": lambda: ("GET", f"/users?user_id={shop.user()}", None),
         "POST /events, 1": lambda: ("POST", "/events", shop.events(1)),
@@ -181,6 +228,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, serving(shutil.copytree(args.home, Path(scratch, "home"))) as server:
         caller = Caller(server.url)
         category = json.loads(caller.call("GET", f"/items?item_id={shop.items(1)[0]}", None)[1])["category"]
+        caller.call("PUT", "/placements", PLACEMENT)
+        caller.call("POST", "/events", {"events": [{"user_id": VISITOR, "item_id": item} for item in shop.items(20)]})
         lists = list_requests(shop, category)
         for name, request in lists.items():
             if args.only in name:

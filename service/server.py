@@ -21,6 +21,7 @@ from polyrec.core.home import Home
 from polyrec.core.progress import stage
 from polyrec.core.registry import Registry
 from polyrec.core.settings import Settings
+from polyrec.core.store import open_store
 from polyrec.core.store.sqlite import read_ahead
 from polyrec.service.http.access import configured_keys
 from polyrec.service.runtime.logs import LOGGING
@@ -37,6 +38,8 @@ def serve(home_path: Path, settings: Settings) -> None:
     home = Home.open(home_path)
     if (registry := Registry(home)).previous() is None:
         registry.path_or_live()  # refuses an untrained home; with a previous version, a worker can fall back on that
+    with open_store(home, settings) as store:
+        store.refuse_unsafe()
     # Uvicorn raises SIGTERM again once it has drained. Leaving by SystemExit lets the clean-up below run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _bind(settings) as listener, tempfile.TemporaryDirectory(prefix="polyrec-serve-") as shared_folder:

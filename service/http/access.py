@@ -58,7 +58,9 @@ ROLES: dict[str, dict[str, Role]] = {
     "/stats": {"GET": Role.MONITOR},
     "/experiments": {"GET": Role.MONITOR, "POST": Role.ADMIN, "DELETE": Role.ADMIN},
 }
-PUBLIC_ROUTES = frozenset({"/recommend", "/similar", "/trending", "/rank", "/recommend/batch", "/events"})
+PUBLIC_ROUTES = frozenset(
+    {"/recommend", "/similar", "/trending", "/rank", "/recommend/batch", "/events", "/users/merge"}
+)
 FOLDERS = ("/static", "/shop")
 OTHER_ROUTE = "other"
 PROBES = ("/health", "/ready")

@@ -106,8 +106,5 @@ def _valid(model: type[Model], given: Iterable[dict[str, Any]], problems: dict[s
 
 
 def _join_visitors(store: Store, logins: Sequence[MergeBody]) -> None:
-    """Sites send `identify` on every page, and mostly the visitor has nothing left to move."""
-    states, _ = store.read([login.source for login in logins])
-    for login, state in zip(logins, states, strict=True):
-        if any(state):
-            store.merge_users(login.source, login.target)
+    for login in logins:
+        store.merge_users(login.source, login.target)

@@ -7,6 +7,7 @@ import pytest
 from polyrec.core.home import Home
 from polyrec.core.settings import Settings
 from polyrec.core.store import open_store
+from polyrec.pipeline.bundle.following import Follower
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.query import Query
 from polyrec.service.http.errors import RequestError
@@ -23,7 +24,7 @@ class EchoRecommender:
 
     def __init__(self, folder):
         self.version, self.catalogue, self.stage_seconds, self.pass_sizes = "1", Catalogue(), {}, []
-        self.apply_changes = self.catalogue.apply
+        self.model, self.apply = self, self.catalogue.apply
 
     def recommend(self, queries, states):
         if any(query.n == UNLUCKY for query in queries):
@@ -34,16 +35,29 @@ class EchoRecommender:
         ]
 
 
+class CatalogueFollower(Follower):
+    """Without a model, there is nothing to count events for."""
+
+    def read(self, with_events=False, slices=1):
+        return super().read(False, slices)
+
+
 @pytest.fixture
-def store(tmp_path):
-    with open_store(Home.create(tmp_path / "home"), Settings()) as store:
+def home(tmp_path):
+    return Home.create(tmp_path / "home")
+
+
+@pytest.fixture
+def store(home):
+    with open_store(home, Settings()) as store:
         yield store
 
 
 @pytest.fixture
-def model(store, monkeypatch):
+def model(home, store, monkeypatch):
     monkeypatch.setattr(served_model, "Recommender", EchoRecommender)
-    return served_model.ServedModel(None, store)
+    monkeypatch.setattr(served_model, "Follower", CatalogueFollower)
+    return served_model.ServedModel(None, home, store)
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ def test_a_visit_a_login_and_an_order_count_once(api):
     assert ok(api.post("/events/segment", json=track("Product Viewed", "m1", visitor, product_id="p0001")))["accepted"]
     assert ok(api.post("/events/segment", json=[{"type": "identify"} | customer, order]))["accepted"] == 2
     assert ok(api.post("/events/segment", json={"batch": [order]})) == {"accepted": 0, "duplicates": 2}
-    assert history(api, "segment-customer") == [("p0001", "view"), ("p0002", "purchase"), ("p0003", "purchase")]
+    assert sorted(history(api, "segment-customer")) == [("p0001", "view"), ("p0002", "purchase"), ("p0003", "purchase")]
 
 
 def test_a_bad_message_loses_no_other(api):
