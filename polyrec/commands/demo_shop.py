@@ -22,7 +22,7 @@ CATEGORIES = {
     "Cycling": (42, "Bike Helmet", "Pannier Bag", "Track Pump", "Bike Lights", "Padded Gloves"),
     "Yoga": (26, "Yoga Mat", "Cork Block", "Stretch Strap", "Bolster", "Leggings"),
     "Gardening": (22, "Pruning Shears", "Watering Can", "Seed Tray", "Hand Trowel", "Planter"),
-    "Audio": (95, "Headphones", "Turntable", "Bookcategory Speakers", "Earbuds", "Amplifier"),
+    "Audio": (95, "Headphones", "Turntable", "Bookshelf Speakers", "Earbuds", "Amplifier"),
     "Gaming": (60, "Controller", "Mechanical Keyboard", "Gaming Mouse", "Headset", "Desk Mat"),
     "Stationery": (12, "Notebook", "Fountain Pen", "Weekly Planner", "Ink Bottle", "Pencil Case"),
     "Skincare": (21, "Face Cream", "Cleanser", "Sunscreen", "Night Serum", "Lip Balm"),
