@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 import torch
 
+from polyrec.core.bundle import FACTOR_NAMES, RankerInputs
 from polyrec.pipeline.bundle.graphs import Graph
-from polyrec.pipeline.rank.layout import CANDIDATE_COLUMNS, USER_COLUMNS
 from polyrec.training.fitting.export import export_ranker, export_tower
 from polyrec.training.models.mail import ZeroShotTower, mmd
-from polyrec.training.models.ndmf import Ranker
+from polyrec.training.models.ndmf import RankerNetwork
+
+INPUTS = RankerInputs(
+    candidates=["retrieval", *FACTOR_NAMES, "rarity"], users=["cold", "length", *FACTOR_NAMES, "breadth"]
+)
+CANDIDATE_COLUMNS, USER_COLUMNS = len(INPUTS.candidates), len(INPUTS.users)
 
 
 def assert_parity(network, path, inputs):
@@ -26,7 +31,7 @@ def test_the_tower_exports(tmp_path):
 
 def test_the_ranker_exports(tmp_path):
     torch.manual_seed(0)
-    ranker = Ranker(20, 5, torch.rand(50, CANDIDATE_COLUMNS), torch.rand(50, USER_COLUMNS)).eval()
+    ranker = RankerNetwork(INPUTS, 20, 5, torch.rand(50, CANDIDATE_COLUMNS), torch.rand(50, USER_COLUMNS)).eval()
     for parameter in ranker.requires_grad_(False).parameters():
         parameter += 0.1 * torch.randn_like(parameter)
     export_ranker(ranker, 3, 2, tmp_path / "ranker.onnx")
