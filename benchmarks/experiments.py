@@ -52,7 +52,7 @@ SCENARIOS = (
     *(Scenario("revenue_per_user", order_values=values) for values in ORDER_VALUES),
     Scenario("revenue_per_user", order_values="heavy", weights=(9, 1)),
     Scenario("revenue_per_user", order_values="heavy", users=2000),
-    *(Scenario("revenue_per_user", lift=0.15, users=users) for users in (50_000, 100_000, 150_000)),
+    *(Scenario("revenue_per_user", lift=0.15, users=users) for users in (50_000, 100_000)),
     Scenario("revenue_per_user", lift=0.15, users=500_000, order_values="wide"),
 )
 

@@ -23,7 +23,7 @@ GROUPINGS = {
 
 
 def render_report(report: Json) -> str:
-    parts = (_summary, _accuracy, _diversity, _groupings, _cold_users, _sources, _interests, _topics, _training)
+    parts = (_summary, _accuracy, _cold_users, _diversity, _groupings, _sources, _interests, _topics, _training)
     return document(f"polyrec model {report.get('version', '')}", (html for part in parts for html in part(report)))
 
 
@@ -49,7 +49,7 @@ def _accuracy(report: Json) -> Iterator[str]:
         return
     users = f" ({report['test_users']:,} users)" if report.get("test_users") else ""
     lead = f"At lambda 0, on {SPLITS.get(report.get('split', ''), 'held-out events')}{users}. ± is one standard error."
-    yield _comparison(title, lead, rows, wide=True)
+    yield _comparison(title, lead, rows)
 
 
 def _diversity(report: Json) -> Iterator[str]:
@@ -132,10 +132,10 @@ def _training(report: Json) -> Iterator[str]:
         yield section("Training", " ".join(facts), stages if seconds else "")
 
 
-def _comparison(title: str, lead: str, rows: Sequence[Json], wide: bool = False) -> str:
+def _comparison(title: str, lead: str, rows: Sequence[Json]) -> str:
     metric = headline_metric(rows)
     bars = bar_plot(metric, [_point(row, metric, chosen=row is rows[0]) for row in rows])
-    return section(title, f"{lead} The bars show {metric}.", bars + _metrics_table(rows), wide)
+    return section(title, f"{lead} The bars show {metric}.", bars + _metrics_table(rows), wide=True)
 
 
 def _point(row: Json, metric: str, x: float = 0, chosen: bool = False) -> Point:

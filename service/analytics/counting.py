@@ -50,7 +50,8 @@ def count_lists(database: sqlite3.Connection, lists: pa.Table, new_items: KeySet
         return Addition(time, label, cell.counts, cell.sample())
 
     totals.add_to_totals(database, (addition(*group) for group in _groups(database, lists)))
-    NEW_ITEMS.add(database, "", NEW_ITEMS.rows(shown[new_places], shown=1))
+    new_keys, showings = np.unique(shown[new_places], return_counts=True)
+    NEW_ITEMS.add(database, "", NEW_ITEMS.rows(new_keys, shown=showings))
     arms.tally(database, lists, lists=1)
     arms.count_traits(database, lists)
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from polyrec.core.errors import PolyrecError, StoreUnavailableError
 from polyrec.core.experiment_file import running_experiments, versions_of
-from polyrec.core.home import Home, HomeBusyError
+from polyrec.core.home import LOG_LOCK, Home, HomeBusyError
 from polyrec.core.impressions.migration import has_old_database
-from polyrec.core.log.manifest import LOG_LOCK
 from polyrec.core.schema.analytics import Experiment
 from polyrec.core.settings import Settings
 from polyrec.core.store import Store

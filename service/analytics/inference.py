@@ -26,8 +26,8 @@ class Lift(NamedTuple):
 
 
 def estimate(sums: Sums, is_share: bool) -> FigureEstimate:
-    """Score intervals: each bound allows for the variance that the figure would have if that bound were its mean."""
-    if sums.users < MIN_USERS or not sums.variance or sums.total <= 0:
+    """A mean with its interval, which leans away from the limits of what the figure can be."""
+    if sums.users < MIN_USERS or not sums.variance:
         return FigureEstimate(value=sums.mean if sums.users else None)
     mean, margin = sums.mean, _boundary(sums.users, ERROR_RATE) * math.sqrt(sums.variance / sums.users)
     if is_share:  # Wilson's, which stays between 0 and 1
@@ -35,11 +35,11 @@ def estimate(sums: Sums, is_share: bool) -> FigureEstimate:
         reach = math.sqrt(margin**2 + pull**2 / 4)
         low, high = ((mean + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
         return FigureEstimate(value=mean, low=max(low, 0), high=min(high, 1))
+    if margin >= mean:
+        return FigureEstimate(value=mean)
     # A sample that lacks the few very large orders has too low a mean, and too little variance to show it. So the upper
     # bound allows for as much variance again as was seen, and for a spread that grows with the mean.
-    if (shortfall := math.sqrt(2) * margin / mean) >= 1:
-        return FigureEstimate(value=mean)
-    return FigureEstimate(value=mean, low=mean - margin, high=mean / (1 - shortfall))
+    return FigureEstimate(value=mean, low=mean - margin, high=mean * math.exp(math.sqrt(2) * margin / mean))
 
 
 def compare(control: Sums, variant: Sums, comparisons: int) -> tuple[Lift, Verdict]:

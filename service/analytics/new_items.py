@@ -14,9 +14,9 @@ from polyrec.pipeline.catalogue.fields import shown
 class NewItems:
     """Made on the event loop, which alone may read the catalogue's records."""
 
-    def __init__(self, catalogue: Catalogue, now: int) -> None:
+    def __init__(self, catalogue: Catalogue, is_listed: np.ndarray) -> None:
         rows = catalogue.new_item_rows()
-        rows = rows[catalogue.is_listed(slice(catalogue.item_count), now)[rows]][::-1]
+        rows = rows[is_listed[rows]][::-1]
         self._keys = catalogue.arrays.item_keys[rows]
         self._newest = list(catalogue.records(rows[:MAX_NEW_ITEMS].tolist()))
 

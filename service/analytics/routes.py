@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
+import numpy as np
 import orjson
 from fastapi import APIRouter, Query, Response
 from pydantic import BeforeValidator
@@ -41,7 +42,7 @@ TIME_HELP = "ISO 8601, milliseconds since 1970, or a relative time such as now-2
 _EMPTY_AS_NONE = BeforeValidator(lambda value: value or None)
 
 
-def build_router(analytics: Analytics, _unused: object = None) -> APIRouter:
+def build_router(analytics: Analytics) -> APIRouter:
     router = APIRouter(tags=["analytics"])
     home = analytics.home
     # One thread, so that however many dashboards ask at once, lists share the interpreter with only one.
@@ -66,9 +67,9 @@ def build_router(analytics: Analytics, _unused: object = None) -> APIRouter:
         first = _time("from", start) if start else max(last - DAY, 0)
         if first > last:
             raise RequestError(422, "from is after to. Swap them, or give an earlier from.", "from")
-        seconds, catalogue, now = _step(step) if step else None, analytics.catalogue(), int(time.time())
-        listed = int(catalogue.is_listed(slice(catalogue.item_count), now).sum())
-        new_items = NewItems(catalogue, now)
+        seconds, catalogue = _step(step) if step else None, analytics.catalogue()
+        is_listed = catalogue.is_listed(slice(catalogue.item_count), int(time.time()))
+        listed, new_items = int(np.count_nonzero(is_listed)), NewItems(catalogue, is_listed)
 
         def answer() -> Response:
             analytics.refresh()

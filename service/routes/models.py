@@ -55,7 +55,7 @@ async def promote_model(call: ThisCall, version: str) -> LiveReply:
     """Makes a version live. This worker serves it on reply, and the others once they have loaded it."""
     worker = call.worker
     await worker.reads.run(_existing, worker, version)
-    return LiveReply(live=version, stopped_experiments=await worker.models.promote(version) or {})
+    return LiveReply(live=version, stopped_experiments=await worker.models.promote(version))
 
 
 @router.post("/models/rollback")
@@ -65,7 +65,7 @@ async def roll_back_model(
     """Makes the version that was live before this one live again."""
     worker = call.worker
     version = await worker.reads.run(worker.registry.rollback_target, version)
-    return LiveReply(live=version, stopped_experiments=await worker.models.promote(version) or {})
+    return LiveReply(live=version, stopped_experiments=await worker.models.promote(version, rollback=True))
 
 
 def _existing(worker: Worker, version: str) -> str:

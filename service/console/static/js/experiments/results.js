@@ -6,6 +6,7 @@ import { chart, painted, resolved } from "../charts.js";
 import { h } from "../dom.js";
 import { count, moment, percent, signedPercent } from "../format.js";
 import { noted, records } from "../records.js";
+import { defaultWords, joined } from "../rules/words.js";
 import { badge, card, confirm, notice } from "../widgets.js";
 import { FIGURES, meaning, METRICS } from "./metrics.js";
 
@@ -43,7 +44,8 @@ export function experimentCard(experiment, onstop) {
   );
 }
 
-function resultRow({ users, share, expected_share, metrics, verdict, overridden }, variant, deciding) {
+function resultRow(result, variant, deciding) {
+  const { users, share, expected_share, metrics, verdict } = result;
   const estimate = ([key, { format, outcome }]) => {
     const { value, low, high } = metrics[key];
     if (variant.holdout && !outcome && !value) return format(null);
@@ -51,21 +53,21 @@ function resultRow({ users, share, expected_share, metrics, verdict, overridden 
     return noted(figure, low == null ? "no interval" : `${format(low)} to ${format(high)}`);
   };
   return [
-    noted(variant.name, settings(variant, overridden)),
-    noted(count(users), `${percent(share)}, planned ${percent(expected_share)}`),
+    noted(variant.name, settings(variant, result)),
+    noted(count(users), [percent(share), h("br"), `planned ${percent(expected_share)}`]),
     ...Object.entries(FIGURES).map(estimate),
     badge(verdict.replace("_", " "), TONES[verdict]),
   ];
 }
 
-function settings({ holdout, strategy, model_version, lambda, options }, overridden) {
-  if (holdout) return "no list";
-  const changes = Object.entries({ model: model_version, lambda, ...options }).filter(([, value]) => value != null);
-  const describe = ([name, value]) => {
-    const text = typeof value === "object" ? JSON.stringify(value, null, 1).replace(/\n */g, " ") : value;
-    return `${name} ${text}${overridden[name] ? ` (overridden in ${count(overridden[name])} lists)` : ""}`;
-  };
-  return [...(strategy ? ["bestsellers"] : []), ...changes.map(describe)].join(", ") || "the defaults";
+function settings({ holdout, strategy, model_version, lambda, options }, { overridden, lists }) {
+  const defaults = Object.entries({ lambda, ...options }).map(([name, value]) => {
+    const words = value != null && defaultWords(name, value);
+    return words && [words, overridden[name] && ` (overridden in ${percent(overridden[name] / lists)} of lists)`];
+  });
+  const kind = [holdout && "No list", strategy && "Bestsellers", model_version && `Model ${model_version}`];
+  const changes = [...kind, ...defaults].filter(Boolean);
+  return changes.length ? joined(changes, " · ") : "The defaults";
 }
 
 /** Each variant's interval for its lift over the control. One that clears zero is a finding. */

@@ -37,13 +37,12 @@ export function render(parameters) {
         "Lists show here seconds after they are served. Previews, such as the playground's, are not counted.";
       return empty("No traffic in this period", hint);
     }
-    const [requests, ...others] = plots(whole, split);
+    const range = `From ${moment(whole.from)} until now: the period is widened to whole steps.`;
     return [
-      h("p.muted", null, `From ${moment(whole.from)} until now: the period is widened to whole steps.`),
+      h("p.muted", null, range, " The last step is still under way, and is drawn hollow."),
       totals(total),
-      requests,
       split && groupTable(split),
-      h("div.columns", null, others),
+      h("div.columns", null, plots(whole, split)),
       whole.new_items.listed > 0 && newItems(total, whole.new_items),
     ];
   });

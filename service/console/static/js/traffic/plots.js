@@ -67,8 +67,7 @@ export function plots(whole, split) {
     const isSplit = split && plot.splitColumn;
     const lines = isSplit ? groupLines(split, plot.splitColumn) : columnLines(whole, plot.columns);
     const stats = isSplit ? split : whole;
-    const step = `per ${duration(stats.step_seconds)}. The hollow last step is still under way`;
-    const lead = `${(isSplit && plot.splitLead) || plot.lead}, ${step}.`;
+    const lead = `${(isSplit && plot.splitLead) || plot.lead}, per ${duration(stats.step_seconds)}.`;
     return card(
       { title: plot.title, lead },
       chart(`${plot.title} over time`, () => configuration(plot, stats, lines)),
@@ -106,7 +105,7 @@ function duration(seconds) {
 }
 
 function configuration({ format, stacked = false, whole }, stats, lines) {
-  const times = stats.rows.map((row) => row.time);
+  const times = [...new Set(stats.rows.map((row) => row.time))];
   const withinTwoDays = times.length * stats.step_seconds <= 2 * DAY_SECONDS;
   const tick = (index) => (withinTwoDays ? moment(times[index]).slice(11, 16) : moment(times[index]).slice(0, 10));
   const last = times.length - 1;
