@@ -23,7 +23,8 @@ NEW_ITEMS = RunTable(
 
 def read_figures(database: sqlite3.Connection, item_keys: np.ndarray) -> np.ndarray:
     """A row with the FIGURES of each key_of(item_id)."""
-    return looked_up(NEW_ITEMS.read(database, ""), item_keys.astype(np.uint32))
+    keys, places = np.unique(item_keys.astype(np.uint32), return_inverse=True)  # in order, they are found far sooner
+    return looked_up(NEW_ITEMS.read(database, ""), keys).take(places)
 
 
 def times_shown(home: Home, item_keys: np.ndarray) -> np.ndarray:

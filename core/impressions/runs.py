@@ -75,10 +75,11 @@ def places_in(sorted_keys: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """The index of each key, or -1."""
     if not len(sorted_keys):
         return np.full(len(keys), -1)
+    sorted_keys = np.ascontiguousarray(sorted_keys)
     places = np.searchsorted(sorted_keys, keys).clip(max=len(sorted_keys) - 1)
     return np.where(sorted_keys[places] == keys, places, -1)
 
 
 def looked_up(rows: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """The row of each key in folded rows, or one of zeros."""
-    return np.append(rows, np.zeros(1, rows.dtype))[places_in(rows["key"], keys)]
+    return np.frombuffer(bytes(rows) + bytes(rows.itemsize), rows.dtype).take(places_in(rows["key"], keys))

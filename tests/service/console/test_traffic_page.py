@@ -27,14 +27,18 @@ def test_it_plots_served_lists_and_splits_them(visit, api, credited, markup):
     page.get_by_label("Period").select_option("Last 7 days")
     page.reload()
     expect(page.get_by_label("Period")).to_have_value("now-7d")
-    cells = page.get_by_role("table", name="By placement").get_by_role("row").filter(has_text=markup).get_by_role("cell")
+    cells = (
+        page.get_by_role("table", name="By placement").get_by_role("row").filter(has_text=markup).get_by_role("cell")
+    )
     expect(cells).to_contain_text(["7", "1,234.50"])
     expect(page.get_by_text("widened to whole steps")).to_contain_text(":00 UTC")
     assert cells_out_of_view(page, "By placement") == []
 
     new_items = page.get_by_role("region", name="New items")
     new_items.get_by_text("The newest").click()
-    expect(new_items.get_by_role("row").filter(has_text="traffic-new").get_by_role("cell")).to_have_text(["7", "1", "1"])
+    expect(new_items.get_by_role("row").filter(has_text="traffic-new").get_by_role("cell")).to_have_text(
+        ["7", "1", "1"]
+    )
     expect(page.locator("i")).to_have_count(0)
 
     requests = page.get_by_role("img", name="Requests over time")
