@@ -21,6 +21,7 @@ from polyrec.pipeline.bundle.graphs import RANKER
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.snapshot import stream_snapshot
 from polyrec.pipeline.recommender import Recommender
+from polyrec.training.build import day_one
 from polyrec.training.build.assembly import assemble_folds
 from polyrec.training.build.publishing import publish, work_folder
 from polyrec.training.build.ranker_examples import ranker_examples
@@ -49,7 +50,10 @@ def train(home: Home, settings: Settings, torchrun: str | None = None) -> dict[s
             )
             corpus.hand_over(workspace, settings)
         with progress.stage("encoder", f"Fitting the {settings.encoder} encoder"):
-            workspace.run_stage("fit_encoder", torchrun)
+            if corpus.split.kind == "none":
+                day_one.make_encoder(workspace, corpus)
+            else:
+                workspace.run_stage("fit_encoder", torchrun)
         manifest = _manifest(registry, corpus, workspace, settings)
         with progress.stage("index", "Counting neighbours and building the index"):
             index = assemble_folds(workspace, corpus, manifest, settings.shards)
@@ -98,9 +102,10 @@ def _manifest(registry: Registry, corpus: Corpus, workspace: Workspace, settings
         horizon=pace.horizon,
         half_life=pace.half_life,
         seconds_per_event=pace.seconds_per_event,
-        clusters=int(corpus.content.clusters.max()) + 1,
+        clusters=0,  # each fold's tables tell
         event_types=corpus.event_types,
         statistics=STATISTICS,
+        blend=day_one.BLEND if corpus.split.kind == "none" else {},
         **EncoderShape.model_validate_json(workspace.encoder_shape.read_bytes()).model_dump(),
     )
 
@@ -170,5 +175,6 @@ def _facts(manifest: Manifest, corpus: Corpus) -> dict[str, Any]:
         "split": corpus.split.kind,
         "data": {"users": events.user_count, "items": manifest.items, "events": len(events.times)},
         "half_life_seconds": round(manifest.half_life * manifest.seconds_per_event),
+        "topics": corpus.content.groups.topics.names.tolist(),
         "repeats": {name or "untyped": manifest.event_types[name].repeats for name in present},
     }

@@ -31,8 +31,10 @@ def assemble_folds(workspace: Workspace, corpus: Corpus, manifest: Manifest, sha
         folder, final = workspace.fold(number), number == len(folds) - 1
         # What has sold out since could be chosen at the time of an earlier fold.
         indexed = _worth_indexing(corpus.catalogue) | (not final)
-        own_manifest = manifest.model_copy(update={"cutoff": fold.cutoff})
         vectors, popular = _save_tables(folder, corpus, fold, basis, indexed)
+        own_manifest = manifest.model_copy(
+            update={"cutoff": fold.cutoff, "clusters": int(corpus.content.clusters.max()) + 1}
+        )
         _save_live_state(folder, corpus, fold, own_manifest, popular)
         corpus.vocabularies.save(folder)
         write_manifest(folder, own_manifest)
@@ -69,12 +71,10 @@ def _save_tables(
     vectors, counts = np.load(folder / FITTED_VECTORS), np.load(folder / FITTED_COUNTS)
     for name in (FITTED_VECTORS, FITTED_COUNTS):
         (folder / name).unlink()
-    content = corpus.content.fit(vectors, counts)
-    content.typical[-1] = np.quantile(vectors[counts > 0, -1], 0.05)
-    vectors[counts == 0] = content.vectors(catalogue, np.flatnonzero(counts == 0))
-    content.save(folder)
+    corpus.content.save(folder, vectors, counts)
 
     columns, popular = product_statistics(events, corpus.is_return, fold, count)
+    popular += corpus.split.kind == "none"  # or one click would make a bestseller
     favourites, places = np.argsort(-popular, kind="stable")[:FAVOURITES], np.full(count, -1)
     places[favourites] = np.arange(len(favourites))
     columns |= dict(
@@ -90,7 +90,7 @@ def _save_tables(
     tables = Tables(vectors, stats, counts > 0, indexed, *find_links(events, fold.ends, count), lifts, basis)
     for name, array in tables._asdict().items():
         (save_with_spare if name in PER_PRODUCT else np.save)(folder / f"{name}.npy", array)
-    _save_popular(folder, popular, catalogue.arrays.category[catalogue.arrays.first_variant[:count]])
+    _save_popular(folder, popular, corpus.content.groups.of_item[catalogue.arrays.first_variant[:count]])
     return vectors, popular
 
 
@@ -110,6 +110,7 @@ def _save_live_state(folder: Path, corpus: Corpus, fold: Fold, manifest: Manifes
     counted = events.in_time_order[: fold.read][-_MOST_COUNTED:]
     if corpus.split.kind != "time":
         state.assume_steady(popular)
+    if corpus.split.kind == "users":
         # Held-out users' own events would show them their future.
         counted = counted[(events.times[counted] > time.time() - TREND_SECONDS) & (fold is corpus.split.folds[-1])]
     state.count(corpus.replay.logged(counted, context).known_to(corpus.catalogue), corpus.catalogue.arrays.product_keys)

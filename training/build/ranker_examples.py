@@ -14,7 +14,13 @@ from polyrec.training.evaluation.replay import Replay
 
 EXAMPLE_SIZE = 96  # candidates kept of each list
 _MOST_CHOSEN, _HARDEST = 32, 40
-_GUIDES = ("retrieval", "popular_now", "follower_lift", "own_older")  # candidates high in any are the hard ones
+_GUIDES = (
+    "retrieval",
+    "popular_now",
+    "follower_lift",
+    "own_older",
+    "words_mean",
+)  # candidates high in any are the hard ones
 
 
 def ranker_examples(

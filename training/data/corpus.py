@@ -7,13 +7,14 @@ from polyrec.core.home import Home
 from polyrec.core.settings import Settings
 from polyrec.pipeline.bundle.vocabulary import Vocabularies, Vocabulary
 from polyrec.pipeline.catalogue.catalogue import Catalogue
-from polyrec.training.build.content import Content
+from polyrec.training.build.content import ContentBuilder
 from polyrec.training.data.events import Histories
 from polyrec.training.data.floods import without_floods
+from polyrec.training.data.joining import check_join
 from polyrec.training.data.loading import load_events
 from polyrec.training.data.pace import pace_of
 from polyrec.training.data.repeats import Repeats
-from polyrec.training.data.splits import Fold, split_events
+from polyrec.training.data.splits import Fold, has_enough, no_split, split_events
 from polyrec.training.evaluation.replay import NO_EVENTS, Replay
 from polyrec.training.workspace import Plan, Workspace
 
@@ -26,6 +27,7 @@ class Corpus:
         rng = np.random.default_rng(settings.seed)
         self.catalogue = catalogue
         events, people = load_events(home, catalogue, settings.event_weights)
+        check_join(events, catalogue)
         self.log_mark = int(events.positions.max(initial=0))
         self.events = events = without_floods(events)
         self.unread = None if live_mark is None else events.positions > live_mark
@@ -33,8 +35,13 @@ class Corpus:
         self.event_types, self.is_return = repeats.event_types(settings.event_weights), repeats.is_return
         self.gains = repeats.gains(self.event_types)
         self.repeats = bool(self.gains[self.is_return].any())
-        self.split = split_events(events, self.gains, pace_of(events), self.repeats, self.unread, rng)
-        self.content = Content(catalogue, rng)
+        learnable = has_enough(events, catalogue.product_count if catalogue.field_names - {"item_id"} else 0)
+        self.split = (
+            split_events(events, self.gains, pace_of(events), self.repeats, self.unread, rng)
+            if learnable
+            else no_split(events)
+        )
+        self.content = ContentBuilder(catalogue, rng)
         self.replay = Replay(events, people, self.gains, catalogue)
 
         def vocabulary(texts: list[bytes], chosen: np.ndarray) -> Vocabulary:
@@ -46,7 +53,8 @@ class Corpus:
             context=vocabulary(people.contexts, _context_per_person(events, rng)),
         )
         tokens_of = self.vocabularies.attributes.tokens
-        self.attributes = np.array([tokens_of(orjson.loads(text or b"{}")) for text in people.attributes])
+        self.attributes = np.array([tokens_of(orjson.loads(text or b"{}")) for text in people.attributes], np.int64)
+        self.attributes = self.attributes.reshape(-1, self.vocabularies.attributes.width)
 
     def replayed_after(self, fold: Fold) -> np.ndarray:
         """The events that a replay has yet to count for this fold's model, in order of time."""

@@ -6,11 +6,12 @@ import numpy as np
 
 from polyrec.training.data.cases import IN_A_VISIT, NO_CASES, Cases, cases_at, cases_of_users, moments_of
 from polyrec.training.data.events import Histories, spans
-from polyrec.training.data.pace import Pace
+from polyrec.training.data.pace import Pace, pace_of
 
 SplitKind = Literal["users", "time", "none"]
 
-LEAST_USERS, LEAST_EVENTS = 10, 50  # with fewer, the catalogue's words stand in for behaviour
+LEAST_USERS, LEAST_EVENTS = 10, 50
+_EVENTS_ABOVE_WORDS = 5000
 MOST_TEST_CASES = 4000
 _TEST_SHARE = 0.25  # of the users who are asked
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.3, 12_000
@@ -37,6 +38,16 @@ class Split(NamedTuple):
     late_examples: Cases  # from the test's users, which only the final ranker learns from
 
 
+def has_enough(events: Histories, described_products: int) -> bool:
+    """To learn from. A catalogue's words do better than events that reach few of its products."""
+    usable = events.lengths[events.lengths >= 2]
+    return len(usable) >= LEAST_USERS and usable.sum() >= np.clip(described_products, LEAST_EVENTS, _EVENTS_ABOVE_WORDS)
+
+
+def no_split(events: Histories) -> Split:
+    return Split("none", pace_of(events), [_fold_of_first(events, len(events.times))], *4 * [NO_CASES])
+
+
 def split_events(
     events: Histories, gains: np.ndarray, pace: Pace, repeats: bool, unread: np.ndarray | None, rng: np.random.Generator
 ) -> Split:
@@ -47,8 +58,6 @@ def split_events(
     `unread` marks the events that the live model never read.
     """
     usable, everything = np.flatnonzero(events.lengths >= 2), _fold_of_first(events, len(events.times))
-    if len(usable) < LEAST_USERS or events.lengths[usable].sum() < LEAST_EVENTS:
-        return Split("none", pace, [everything], NO_CASES, NO_CASES, NO_CASES, NO_CASES)
     passing = events.counted[: len(events.users)].sum() < _PASSING_PRODUCTS * events.user_count
     if pace.timed and (repeats or pace.drifts or passing) and (split := _by_time(events, gains, pace, unread, rng)):
         return split

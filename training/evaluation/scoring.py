@@ -41,8 +41,11 @@ class Evaluation:
         for moment in self.replay.moments(recommender, self.cases, unread):
             for name, lister in listers.items():
                 lists[name] |= zip(moment.numbers.tolist(), lister(moment), strict=True)
-        arrays = self.replay.catalogue.arrays
-        categories = arrays.category[arrays.first_variant[: self.replay.catalogue.product_count]]
+        catalogue = self.replay.catalogue
+        # Only the tested model's own diversity is reported, and it has this catalogue's rows.
+        categories = recommender.model.content.groups.of_item.take(
+            catalogue.arrays.first_variant[: catalogue.product_count], mode="clip"
+        )
         return {
             name: Scores([lists[name][at] for at in range(len(self.targets))], self.targets, categories)
             for name in listers

@@ -10,13 +10,14 @@ from polyrec.training.evaluation.scoring import Evaluation, Lister
 
 LAMBDAS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0)
 AFFORDABLE_LOSS = 0.02
-_MOST_CASES = 1500
+_MOST_CASES = 1000
+_UNMEASURED = 0.1, 0.02  # for ten and for 50, where there are no events to measure on
 
 
 def trade_off(test: Evaluation, recommender: Recommender, unread: np.ndarray) -> dict[str, Any]:
     evaluation = Evaluation(test.replay, test.cases.take(test.warm[:_MOST_CASES]))
     if not len(cases := evaluation.warm):
-        return {"curve": [], "suggested_lambda": 0.0, "suggested_lambda_at_50": 0.0}
+        return {"curve": [], "suggested_lambda": _UNMEASURED[0], "suggested_lambda_at_50": _UNMEASURED[1]}
 
     def lists_at(diversity: float) -> Lister:
         return lambda moment: [result.products for result in moment.ask(diversity)]

@@ -22,6 +22,7 @@ _PRIOR = {
     "popularity": 0.1,
     "own_older": 1.0,
     "newcomer_choice": 0.5,
+    "words_mean": 4.0,
     "popular_now": 0.2,
     "follower_lift": 0.4,
 }

@@ -92,3 +92,8 @@ def recipe_for(causal: bool, interests: int, lengths: np.ndarray, counts: np.nda
         table_rate=0.004,
         steps=min(2 * recipe.steps, max(recipe.steps, 2000)),
     )
+
+
+def recipe_without_events(interests: int) -> Recipe:
+    """That of short histories, with flat scores: vectors from words alone are little to be sure of."""
+    return replace(recipe_for(True, interests, np.ones(1), np.ones(1)), temperature=0.5, unit_length=1.0)

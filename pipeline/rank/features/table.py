@@ -6,7 +6,7 @@ import numpy as np
 
 from polyrec.core.bundle import Manifest
 from polyrec.pipeline.kernel import kernel
-from polyrec.pipeline.rank.features import history, likeness, live, product, user
+from polyrec.pipeline.rank.features import history, likeness, live, product, user, words
 from polyrec.pipeline.rank.features.definition import Features, Inputs
 
 USER_FEATURES = (user.timing, user.taste)
@@ -20,6 +20,7 @@ def candidate_features(manifest: Manifest) -> tuple[Features, ...]:
         product.segments,
         history.own_events,
         product.statistics(manifest.statistics),
+        words.words,
         live.counts,
         live.surges,
         live.followers,

@@ -11,6 +11,7 @@ from polyrec.pipeline.bundle.model import Scratch, Tables
 from polyrec.pipeline.candidates.pool import Candidates
 from polyrec.pipeline.rank.features.definition import DECAYS, Inputs
 from polyrec.pipeline.rank.features.table import USER_FEATURES, FeatureTable, candidate_features, names_of
+from polyrec.pipeline.rank.features.words import words
 from polyrec.pipeline.users.history import Users
 from polyrec.pipeline.users.interests import Interests
 from tests.support.histories import count, live_state
@@ -151,7 +152,8 @@ def inputs():
 
 
 def test_every_feature_has_a_value_here():
-    assert (set(names_of(GROUPS)), set(names_of(USER_FEATURES))) == (set(OF_CANDIDATES), set(OF_USERS))
+    assert set(names_of(GROUPS)) - set(words.names) == set(OF_CANDIDATES)  # tests/pipeline/content has the words'
+    assert set(names_of(USER_FEATURES)) == set(OF_USERS)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,25 @@
+"""The stage that stands in for fitting where there are too few events: its interests are clusters of the history."""
+
+import torch
+
+from polyrec.pipeline.bundle.graphs import ENCODER
+from polyrec.training.fitting.export import export_encoder
+from polyrec.training.fitting.stage import run_stage
+from polyrec.training.models.causal import Causal
+from polyrec.training.models.recipe import recipe_without_events
+from polyrec.training.workspace import EncoderShape, Workspace
+
+
+def export_unfitted(workspace: Workspace) -> None:
+    recipe = recipe_without_events(workspace.read_plan().interests)
+    encoder = Causal(recipe)
+    for layer in (encoder.signals, encoder.salience, encoder.adjustment):
+        for parameter in layer.parameters():
+            torch.nn.init.zeros_(parameter)
+    export_encoder(encoder, workspace.fold(0) / ENCODER)
+    shape = EncoderShape(pooling=encoder.pooling, interests_per_level=recipe.interests, window=recipe.window)
+    workspace.encoder_shape.write_text(shape.model_dump_json())
+
+
+if __name__ == "__main__":
+    run_stage(export_unfitted)
