@@ -70,7 +70,22 @@
     for (const message of reply.warnings ?? []) warn({ message });
     if (response.ok) return reply;
     const isFinal = response.status < 500 && ![408, 429].includes(response.status);
-    throw Object.assign(new Error(reply.error.message), { isFinal });
+    throw Object.assign(new Error(reply.error.message), { isFinal, field: reply.error.field });
+  }
+
+  /** The service refuses a call for one bad entry. That must not cost the others, so they go again without it. */
+  async function postEach(path, entries, bodyOf) {
+    for (let left = entries; left.length;) {
+      try {
+        return { taken: left, ...(await post(path, bodyOf(left))) };
+      } catch (error) {
+        if (!error.isFinal) throw error;
+        warn(error);
+        const refused = left[/^\w+\[(\d+)\](?!\.user_token)/.exec(error.field)?.[1]];
+        left = refused ? left.filter((entry) => entry !== refused) : [];
+      }
+    }
+    return { taken: [] };
   }
 
   let isQueued = false;
@@ -106,10 +121,7 @@
       const isTheirs = ({ event }) => event.user_id === user_id;
       const due = remember(({ unsent }) => unsent.filter(isTheirs).slice(0, EVENTS_PER_CALL));
       if (!due.length) return;
-      await post("events", { events: due.map(({ event }) => event), user_token }).catch((error) => {
-        if (!error.isFinal) throw error;
-        warn(error);
-      });
+      await postEach("events", due, (some) => ({ events: some.map(({ event }) => event), user_token }));
       const sent = new Set(due.map(({ id }) => id));
       if (hasConsent()) remember((kept) => (kept.unsent = kept.unsent.filter(({ id }) => !sent.has(id))));
     }
@@ -140,14 +152,14 @@
   async function showLists() {
     const due = [...document.querySelectorAll("polyrec-list")].filter((list) => stale.delete(list));
     const mayAsk = hasConsent() || "anonymousLists" in settings;
-    const asked = due.filter((list) => mayAsk && list.request.item_ids?.length !== 0);
     const replies = new Map();
     try {
+      const asked = due.filter((list) => mayAsk && list.request.item_ids?.length !== 0);
       if (!asked.length) return;
       const person = consent ? { ...identity(), preview: false } : { preview: true };
-      const requests = asked.map((list) => ({ ...list.request, ...person }));
-      const { results } = await post("recommend/batch", { requests, distinct: true });
-      asked.forEach((list, index) => replies.set(list, results[index]));
+      const page = (some) => ({ requests: some.map((list) => ({ ...list.request, ...person })), distinct: true });
+      const { taken, results } = await postEach("recommend/batch", asked, page);
+      taken.forEach((list, index) => replies.set(list, results[index]));
     } finally {
       for (const list of due) if (!stale.has(list)) list.show(replies.get(list));
     }

@@ -114,14 +114,15 @@ def test_nothing_is_stored_or_sent_without_consent(site, api, url):
     assert (len(sent), stored(page)) == (2, None)
 
 
-def test_an_outage_leaves_the_page_alone_and_loses_no_event(site, api, url):
+def test_an_outage_or_a_mistake_costs_neither_the_page_nor_an_event(site, api, url):
     page = site("empty.html")
-    site("home.html", rail("site-other"), CONSENT, ["cart", "p0009"], ["no such command"], ["view"], 7)
+    mistakes = [["no such command"], ["view"], 7, ["event", {"item_id": "p0001", "type": "no such type"}]]
+    site("home.html", rail("not saved") + rail("site-other"), CONSENT, *mistakes, ["cart", "p0009"])
     for unreachable in ("*", "{events,recommend/batch}*"):
         page.route(f"{url}/{unreachable}", lambda route: route.abort())
         go(page, "home.html")
         page.wait_for_load_state("networkidle")
-        expect(page.locator("body")).to_have_text("ShopOur own picks")
+        expect(page.locator("body")).to_have_text("Shop" + "Our own picks" * 2)
         page.unroute_all()
 
     push(page, ["refresh"])

@@ -35,12 +35,14 @@ def test_a_visit_from_home_page_to_order_shows_in_traffic(visit, api, credited):
     assert [event.type for event in api.get_user("u3").history[-4:]] == ["click", "view", "cart", "purchase"]
 
 
-def test_it_signs_only_its_own_customers_and_keeps_text_as_text(visit, api, url, token_of, markup):
+def test_it_signs_only_its_own_customers_and_keeps_text_as_text(visit, api, token_of, markup):
     api.put_items([{"item_id": f"</script>{markup}", "title": markup, "available": False}])
     page = visit("shop/category?name=Yoga", key=None)
     expect(page.locator(".card")).to_have_count(50)
     cookies = {"shop_customer": "u4", "shop_basket": "oops"}
-    page.context.add_cookies([{"name": name, "value": value, "url": url} for name, value in cookies.items()])
+    page.context.add_cookies(
+        [{"name": name, "value": value, "domain": "127.0.0.1", "path": "/shop"} for name, value in cookies.items()]
+    )
     page.evaluate("(id) => location.assign(`product?${new URLSearchParams({ id })}`)", f"</script>{markup}")
     expect(page.get_by_role("heading", level=1)).to_have_text(markup)
     page.get_by_role("button", name="Add to basket").click()
