@@ -1,5 +1,6 @@
 import json
 import subprocess
+import time
 from contextlib import contextmanager
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
@@ -11,12 +12,12 @@ def titles(page):
 
 
 @contextmanager
-def redrawing(page, **asked):
+def redrawing(page, route="/recommend", **asked):
     """Waits for a preview with these query and body fields, and for the page to show its items and reasons."""
 
     def is_asked(response):
         address = urlsplit(response.url)
-        if address.path != "/recommend":
+        if address.path != route:
             return False
         fields = dict(parse_qsl(address.query)) | response.request.post_data_json
         return all(fields.get(name) == value for name, value in (asked | {"preview": True}).items())
@@ -66,6 +67,27 @@ def test_sliders_redraw_a_users_list_and_their_tuning_lasts(visit, api, keys):
     expect(weight).to_have_attribute("aria-valuetext", "off")
     page.get_by_role("link", name="Start over").click()
     expect(page.get_by_label("User id")).to_have_value("")
+
+
+def test_other_lists_and_conditions_on_times_and_searched_values(visit, api):
+    api.put_items([{"item_id": "fresh", "title": "Fresh", "published_at": time.time() - 60, "available": True}])
+    page = visit("#playground?user=u1&route=models/rollback")
+    with redrawing(page, only_seen=True):
+        page.get_by_label("Items they have had").select_option("Only those: buy it again")
+    page.get_by_label("Items they have had").select_option("Allow them")
+    page.get_by_label("List", exact=True).select_option("Chosen along with an item")
+    page.get_by_label("The item").fill("tents")
+    with redrawing(page, "/similar", kind="together", include_seen=True, only_seen=None):
+        page.keyboard.press("Enter")
+
+    page.get_by_label("Add a condition").select_option("published_at")
+    page.get_by_label("Bound of published_at").select_option("7 days ago")
+    page.get_by_label("Add a condition").select_option("title")
+    page.get_by_label("Add a value").fill("Fresh")
+    with redrawing(page, "/similar", filter={"published_at": {"gte": "now-7d"}, "title": {"in": ["Fresh"]}}):
+        page.keyboard.press("Enter")
+    expect(titles(page)).to_have_text(["Fresh"])
+    api.withdraw_item("fresh")
 
 
 def test_a_slider_shows_what_the_users_variant_sets(visit, api):

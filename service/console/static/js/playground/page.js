@@ -21,7 +21,8 @@ export function render(parameters) {
   });
   view.refresh();
   const lead = "See what polyrec recommends and why. Nothing counts as traffic, or changes a list until you save it.";
-  return page({ title: "Playground", lead, actions }, view.element);
+  const startOver = h("a.button", { href: "#playground" }, "Start over");
+  return page({ title: "Playground", lead, actions: [actions, startOver] }, view.element);
 }
 
 function playground(state, fields, placements, actions, ownAddress) {
@@ -99,7 +100,7 @@ function playground(state, fields, placements, actions, ownAddress) {
     ),
     h("div.stack.side", null, rules.element, saving.element),
   );
-  fill(actions, saving.editing, h("a.button", { href: "#playground" }, "Start over"), copyButton(request, command));
+  fill(actions, saving.editing, copyButton(request, command));
   reloadPerson();
   return element;
 }

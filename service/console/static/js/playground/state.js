@@ -1,5 +1,7 @@
 // All that the playground's controls have set. It lives in the address, so a reload or a link brings it back.
 
+const ROUTES = ["recommend", "similar", "trending"];
+
 const blank = () => ({
   user: "",
   added: [],
@@ -28,6 +30,8 @@ export function readState(parameters) {
       // A link that was cut short still gives the parts before the cut.
     }
   }
+  // The playground posts to this route with the visitor's key, and anyone can write a link.
+  if (!ROUTES.includes(state.route)) state.route = ROUTES[0];
   return state;
 }
 
