@@ -28,7 +28,7 @@ export function savingPanel(request, fields, placements, onchange) {
   function draft() {
     const { fields: _, ...defaults } = state.defaults;
     const isNamed = name.value.trim() !== EVERY_LIST;
-    if (isNamed && request.fields.length) defaults.fields = request.fields;
+    if (isNamed && (state.defaults.fields || request.fields.length)) defaults.fields = request.fields;
     return { name: name.value.trim(), public: isNamed && state.public, defaults, rules: state.rules };
   }
 
@@ -54,13 +54,11 @@ export function savingPanel(request, fields, placements, onchange) {
 
   async function conflictChoices() {
     const theirs = savedAs(draft().name, (await call("GET", "placements")).placements);
-    const look = theirs && h("a.button", { href: playgroundLink(theirs), target: "_blank" }, "Open theirs");
-    return h(
-      "div.even",
-      null,
-      look,
-      button("Save mine over it", () => save(theirs?.revision ?? 0)),
-    );
+    // With its opener, the new tab has this one's key.
+    const look =
+      theirs && h("a.button", { href: playgroundLink(theirs), target: "_blank", rel: "opener" }, "Open theirs");
+    const overwrite = button("Save mine over it", () => save(theirs?.revision ?? 0));
+    return h("div.even", null, look, overwrite);
   }
 
   function refresh() {
@@ -100,12 +98,6 @@ export function savingPanel(request, fields, placements, onchange) {
 
 /** The same text for the same placement, in whatever order its keys stand. */
 function canonical({ revision, ...placement }) {
-  const isEmpty = (name, value) => name === "fields" && !value.length;
-  return JSON.stringify(placement, (name, value) =>
-    isEmpty(name, value)
-      ? undefined
-      : value?.constructor === Object
-        ? Object.fromEntries(Object.entries(value).sort())
-        : value,
-  );
+  const sorted = (value) => Object.fromEntries(Object.entries(value).sort());
+  return JSON.stringify(placement, (_, value) => (value?.constructor === Object ? sorted(value) : value));
 }
