@@ -22,8 +22,6 @@ from polyrec.core.schema.placements import EVERY_LIST
 from polyrec.core.schema.rules import Rule
 from polyrec.pipeline.query import Query
 
-_RIVALS = 20
-
 Prospects = list[tuple[str, float]]  # user ids and scores
 
 
@@ -45,14 +43,11 @@ def best_prospects(shares: Iterator[Prospects], n: int, out: Output) -> pa.Table
 
 
 class _Scorer:
-    """The ranker orders one user's items, so its scores compare between users only beside each one's best items."""
-
     def __init__(self, item_id: str, hides: tuple[Rule, ...], model: LiveModel) -> None:
         if model.recommender.catalogue.row_of(item_id) < 0:
             raise PolyrecError(f"No item has the id {item_id}. Import it, or add it with PUT /items.")
         self._model = model
         self._item = Query(1, 0, ListOptions(filter={"item_id": item_id}, explore=0), rules=hides)
-        self._rivals = Query(_RIVALS, 0, ListOptions(explore=0), rules=hides)
         if not len(model.recommender.run([self._item], [UserState()])[0].items):
             raise PolyrecError(
                 f"No list may hold {item_id} now: it is unavailable, unpublished, or hidden by the placement *."
@@ -61,6 +56,4 @@ class _Scorer:
     def __call__(self, users: list[str]) -> Prospects:
         """Without those whose own lists would leave the item out."""
         results = zip(users, self._model.results(self._item, users), strict=True)
-        own = {user_id: scores[0] for user_id, result in results if len(scores := result.scores)}
-        rivals = zip(own, self._model.results(self._rivals, list(own)), strict=True)
-        return [(user_id, float(own[user_id] - np.logaddexp.reduce(result.scores))) for user_id, result in rivals]
+        return [(user_id, scores.item()) for user_id, result in results if len(scores := result.scores)]
