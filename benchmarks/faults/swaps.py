@@ -13,6 +13,7 @@ from polyrec.core.registry import Registry
 from polyrec.core.settings import Settings
 from polyrec.core.store import open_store
 from polyrec.pipeline.bundle.following import Follower
+from polyrec.pipeline.output.reply import reply_for
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.recommender import Recommender
 from tests.support.server import polyrec
@@ -78,8 +79,8 @@ def _compare(home: Home, versions: tuple[str, str], lists: list[Answer], batches
 
         @functools.cache
         def expected(version: str, user: str) -> list[str]:
-            (ranked,) = models[version].run([Query()], store.read([user])[0])
-            return _ids(json.loads(ranked.items_json))
+            (result,) = models[version].run([Query()], store.read([user])[0])
+            return _ids(json.loads(reply_for(models[version].model, result).items_json))
 
         differing = sum(expected(versions[0], user) != expected(versions[1], user) for user, _ in replies)
         unlike = sum(_ids(reply["items"]) != expected(reply["model_version"], user) for user, reply in replies)

@@ -31,7 +31,7 @@ Script = Callable[[int, list[bytes]], tuple[str, list[bytes], int, Sequence[Any]
 
 
 class RedisBackend:
-    """The catalogue and the checkpoint lie in partition 0. Each partition has a state, so an emptied node is noticed."""
+    """The catalogue and the checkpoint lie in partition 0. Each partition has a state, to show an emptied node."""
 
     def __init__(self, url: str, home: Home, ttl_seconds: float) -> None:
         self._link = RedisLink(url, users_expire=ttl_seconds > 0)

@@ -39,7 +39,6 @@ def with_listing_decided(connection: DuckDBPyConnection, manifest: LogManifest, 
         own += """ AND (body ->> 'available') IS DISTINCT FROM 'false'
                    AND (try_cast(body ->> 'stock' AS DOUBLE) <= 0) IS NOT true"""
     active = count(connection, "active_items WHERE NOT only_live" if manifest.has_catalogue else "active_items")
-    lacking = max(math.ceil(_LEAST_SHARE * active), 1) - count(
-        connection, f"(SELECT DISTINCT item_id FROM {items} WHERE {own})"
-    )
+    records = count(connection, f"(SELECT DISTINCT item_id FROM {items} WHERE {own})")
+    lacking = max(math.ceil(_LEAST_SHARE * active), 1) - records
     return replace(manifest, has_catalogue=lacking <= 0, records_lacking=max(lacking, 0))

@@ -147,7 +147,7 @@ def _level_with(manifest: LogManifest) -> Checkpoint:
 def _archive(home: Home, store: Store) -> None:
     for entries in waiting(store.backend):
         rows = [row for entry in entries for row in parse_rows(entry.rows)]
-        with suppress(StoreFullError):  # archiving is what makes room
+        with suppress(StoreFullError):  # archiving makes room, and the API has noted its items already
             store.note_items({row["item_id"] for row in rows if row["kind"] == "event"})
         manifest = _with_rows(home, rows)
         if not manifest.has_catalogue and (records := sum(row["kind"] == "item" for row in rows)):

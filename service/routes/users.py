@@ -4,6 +4,7 @@ import numpy as np
 import orjson
 from fastapi import APIRouter
 
+from polyrec.core.event_names import DISLIKE
 from polyrec.core.records import EVENT, type_code
 from polyrec.core.schema.writes import (
     ErasedReply,
@@ -15,7 +16,6 @@ from polyrec.core.schema.writes import (
     UsersBody,
     iso_time,
 )
-from polyrec.core.settings import DISLIKE
 from polyrec.core.syncing.erasure import erase_user
 from polyrec.core.user_ids import canonical_user_id
 from polyrec.service.http.call import ThisCall

@@ -5,6 +5,7 @@ import pytest
 
 from polyrec.core.errors import PolyrecError
 from polyrec.core.home import Home
+from polyrec.core.placements_file import PLACEMENTS_FILE
 from polyrec.core.records import FROM_EVENTS
 from polyrec.core.registry import Registry
 from polyrec.core.syncing.backup import back_up, restore
@@ -20,6 +21,8 @@ def backup(local, tmp_path):
     erase_user(local.home, local.store, "erased")
     local.store.add_events([event("u", "not archived")])
     (local.home.path / "polyrec.toml").write_text("seed = 1")
+    (local.home.path / PLACEMENTS_FILE).write_text("saved")
+    local.home.secret()
     back_up(local.home, local.store, tmp_path / "backup.zip")
     return tmp_path / "backup.zip"
 
@@ -29,6 +32,7 @@ def test_a_new_home_gets_the_data_settings_and_tombstones(local, backup, open_si
     new = open_site(name="new")
     assert new.history("u") == ["a", "not archived"] and new.home.id != local.home.id
     assert (new.home.path / "polyrec.toml").read_text() == "seed = 1"
+    assert (new.home.path / PLACEMENTS_FILE).read_text() == "saved" and new.home.secret() == local.home.secret()
     assert new.load([row("erased", "a")]).events_erased == 1
     assert backup.stat().st_mode & 0o077 == 0
 

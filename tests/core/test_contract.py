@@ -55,6 +55,23 @@ def test_a_heavy_user_is_bounded_and_keeps_5000_seen_and_disliked_items(site):
     assert kept["time"][-1000:].tolist() == list(range(103_000, 104_000))
 
 
+def test_trimming_keeps_what_decides_a_dislike_and_drops_impressions_first(local):
+    opinions = [("kept", "dislike"), ("lifted", "dislike"), ("lifted", "purchase"), ("lifted", "view")]
+    local.store.add_events([event("u", item, 1000 * n, type=type) for n, (item, type) in enumerate(opinions)])
+    local.store.add_events([event("u", f"i{n}", 10**6 + 1000 * n) for n in range(MAX_EVENTS)])
+    local.store.add_events([event("u", f"shown{n}", 10**8, type="impression") for n in range(2000)])
+    kept = local.events("u")[["item", "type"]].tolist()
+    assert kept[:3] == [(key_of(item), type_code(type)) for item, type in opinions[:3]]
+    assert sum(type == type_code("impression") for _, type in kept) < 100
+
+
+def test_a_repeated_merge_writes_nothing(local):
+    local.store.add_events([event("cookie", "a")])
+    for _ in range(3):
+        local.store.merge_users("cookie", "u")
+    assert local.query("SELECT kind FROM log_rows") == [("event",), ("merge",)]
+
+
 def test_patches_set_and_remove_fields(site):
     site.store.put_users([{"user_id": "u", "age": 30, "city": "Oslo"}, {"user_id": "u", "city": None, "vip": True}])
     site.store.put_items([{"item_id": "a", "title": "A", "price": 2.5}, {"item_id": "a", "price": None}])

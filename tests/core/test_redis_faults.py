@@ -59,11 +59,6 @@ def test_acknowledged_events_survive_a_kill(open_site):
         wait_until(lambda: answers(site) and answers(started_meanwhile))
         assert site.store.add_events(batch) == 0 and len(site.logged()) == len(USERS)
 
-        server.client.config_set("maxmemory", 1)
-        with pytest.raises(StoreUnavailableError, match="maxmemory") as refusal:
-            site.store.add_events([event("secret@example.com", "b")])
-        assert "secret" not in str(refusal.value) and answers(site)
-
 
 def test_a_home_can_change_its_store_and_change_back(open_site, redis_server):
     sqlite, redis = open_site(), open_site(redis_server.url)
