@@ -33,6 +33,7 @@ class Settings(BaseSettings):
     ranker: bool = True
     seed: int = Field(0, ge=0)
     max_epochs: int | None = Field(None, ge=1)
+    max_training_events: int = Field(15_000_000, ge=1000)  # the newest; training's memory follows it
     shards: int | None = Field(None, ge=1, le=256)
     keep_models: int = Field(5, ge=2)
 
