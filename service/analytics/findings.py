@@ -57,7 +57,7 @@ def _models(report: ExperimentReport) -> Iterator[str]:
 def _twins(report: ExperimentReport) -> Iterator[str]:
     """Variants are the same if their settings are, and so are the models that they turned out to get."""
     treatments = [
-        (variant.model_dump(exclude={"name", "weight", "model_version"}), set(result.models) or {variant.model_version})
+        (variant.model_dump(exclude={"name", "weight", "model_version"}), {*result.models} or variant.model_version)
         for variant, result in zip(report.variants, report.results, strict=True)
     ]
     for (one, first), (other, second) in combinations(zip(report.variants, treatments, strict=True), 2):

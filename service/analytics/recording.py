@@ -40,8 +40,13 @@ def as_table(home: Home, served: Sequence[Served]) -> pa.Table:
 
 
 def _label(kind: Kind) -> Label:
-    assignment = kind[4]
+    label, assignment = Label(*kind[:4]), kind[4]
     if assignment is None:
-        return Label(*kind[:4])
-    variant = (assignment.experiment, assignment.variant, assignment.arm, assignment.holdout, assignment.overridden)
-    return Label(*kind[:4], *variant)
+        return label
+    return label._replace(
+        experiment=assignment.experiment,
+        variant=assignment.variant,
+        arm=assignment.arm,
+        holdout=assignment.holdout,
+        overridden=assignment.overridden,
+    )
