@@ -150,10 +150,10 @@ def other_requests(shop: Shop, category: str) -> dict[str, Callable[[], Request]
         **{f"GET {path}": plain("GET", path) for path in ("/stats", "/experiments", "/items/search?q=123", "/")},
         **{f"GET {path}": plain("GET", path) for path in ("/key", "/placements", "/items/fields", "/polyrec.js")},
         "PUT /placements": lambda: ("PUT", "/placements", PLACEMENT | {"defaults": {"exclude": [shop.new_id()]}}),
-        "PUT /placements, 100 rules": lambda: (
+        "PUT /placements, 40 rules": lambda: (
             "PUT",
             "/placements",
-            {"name": "large", "rules": [{"name": shop.new_id(), "hide": {"brand": brand}} for brand in range(100)]},
+            {"name": "large", "rules": [{"name": shop.new_id(), "hide": {"brand": brand}} for brand in range(40)]},
         ),
         "POST /events, public key": lambda: (
             "POST",

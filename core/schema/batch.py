@@ -2,11 +2,12 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from polyrec.core.schema.lists import DEFAULT_N, MAX_LAMBDA, MAX_N, MAX_RULES, Kind, ListOptions, ListReply, Route
+from polyrec.core.schema.lists import DEFAULT_N, MAX_LAMBDA, MAX_N, Kind, ListOptions, ListReply, Route
 from polyrec.core.schema.rules import Rule
 from polyrec.core.schema.values import Body, UserId
+from polyrec.core.schema.work import check_work
 from polyrec.core.schema.writes import EmptyAsMissing, OptionalId
 
 MAX_BATCH = 1000
@@ -27,23 +28,19 @@ Lambda = Annotated[
 OptionalKind = Annotated[
     Kind | None, EmptyAsMissing, Field(description="Of /similar: alternatives, or what is chosen along. Default: both")
 ]
-
-
-def _few_boosts(rules: list[Rule]) -> list[Rule]:
-    """The most are in force just after one of them starts."""
-    boosts = [rule for rule in rules if rule.boost]
-    if any(sum(rule.is_in_force(first.start or 0) for rule in boosts) > MAX_RULES for first in boosts):
-        raise ValueError(f"let at most {MAX_RULES} boosts be in force at one time")
-    return rules
-
-
-Rules = Annotated[list[Rule], Field(max_length=MAX_PLACEMENT_RULES), AfterValidator(_few_boosts)]
+Rules = Annotated[list[Rule], Field(max_length=MAX_PLACEMENT_RULES)]
 
 
 class ListBody(ListOptions):
     """The optional body of every list route."""
 
-    rules: Rules = Field([], description="Rules as a placement has them, which add to the saved ones")
+    rules: Rules = Field(default_factory=list, description="As a placement has them; they add to the saved ones")
+
+    @model_validator(mode="after")
+    def _is_bounded(self) -> Self:
+        if self.filter or self.boost or self.rules or self.exclude:  # without these, the fields' own limits do
+            check_work(self, self.rules, len(self.history) + len(self.item_ids))
+        return self
 
 
 class BatchEntry(ListBody):

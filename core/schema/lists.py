@@ -14,6 +14,7 @@ MAX_N = 500
 MAX_LAMBDA = 1e6
 MAX_HISTORY = 10_000
 MAX_IDS = 10_000
+MAX_GIVEN_ITEMS = 1000
 MAX_RULES = 20
 MAX_PAGED_ITEMS = 1000
 CURSOR_BYTES_PER_ITEM = 4
@@ -38,6 +39,7 @@ def _cursor(text: str) -> str:
 Bound = Annotated[float | str, AfterValidator(_comparable)]
 Values = Scalar | Annotated[list[Scalar], Field(max_length=MAX_IDS)]
 Ids = Annotated[list[Id], Field(max_length=MAX_IDS)]
+InterestWeights = dict[Annotated[int, Field(ge=0, lt=1000)], Annotated[float, Field(ge=0, le=1000)]]
 
 
 class Condition(Body):
@@ -68,35 +70,40 @@ class Pin(Body):
     position: int = Field(0, ge=0, lt=MAX_N)
 
 
+# Defaults come from factories, since pydantic would deep-copy a literal for each request.
 class ListSettings(Body):
     """The options that a placement can save, since they say nothing of one visitor or page."""
 
     include_seen: bool | None = None
     only_seen: bool = Field(False, description="Only items that the user has had before")
-    exclude: Ids = []
-    filter: Filter = {}
-    boost: list[Boost] = Field([], max_length=MAX_RULES)
-    pin: list[Pin] = Field([], max_length=MAX_N)
-    max_per: dict[Name, Annotated[int, Field(ge=1, le=MAX_IDS)]] = Field({}, max_length=MAX_RULES)
+    exclude: Ids = Field(default_factory=list)
+    filter: Filter = Field(default_factory=dict)
+    boost: list[Boost] = Field(default_factory=list, max_length=MAX_RULES)
+    pin: list[Pin] = Field(default_factory=list, max_length=MAX_N)
+    max_per: dict[Name, Annotated[int, Field(ge=1, le=MAX_IDS)]] = Field(default_factory=dict, max_length=MAX_RULES)
     novelty: float = Field(0, ge=0, le=1)
     explore: float = Field(
         DEFAULT_EXPLORE, ge=0, le=1, description="The share of places that may go to new items that were seldom shown"
     )
-    fields: list[Name] = Field([], max_length=100)
+    fields: list[Name] = Field(default_factory=list, max_length=100)
     explain: bool = False
 
 
 class ListOptions(ListSettings):
     """All that shapes a list, besides its user, length and lambda."""
 
-    history: list[Id | PastEvent] = Field([], max_length=MAX_HISTORY)
-    attributes: Attributes = {}
-    context: Attributes = {}
-    interests: dict[Annotated[int, Field(ge=0, lt=1000)], Annotated[float, Field(ge=0, le=1000)]] = {}
+    history: list[Id | PastEvent] = Field(default_factory=list, max_length=MAX_HISTORY)
+    attributes: Attributes = Field(default_factory=dict)
+    context: Attributes = Field(default_factory=dict)
+    interests: InterestWeights = Field(default_factory=dict)
     placement: Name | None = None
     preview: bool | None = None
     cursor: Annotated[str, Field(max_length=8000), AfterValidator(_cursor)] | None = None
-    item_ids: Ids = Field([], description="The basket of /similar, or the items that /rank orders")
+    item_ids: list[Id] = Field(
+        default_factory=list,
+        max_length=MAX_GIVEN_ITEMS,
+        description="The basket of /similar, or the items that /rank orders",
+    )
     user_token: UserToken = None
 
 

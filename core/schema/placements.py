@@ -8,6 +8,7 @@ from polyrec.core.schema.batch import Lambda, OptionalCount, OptionalKind, Rules
 from polyrec.core.schema.lists import ListSettings
 from polyrec.core.schema.rules import Rule
 from polyrec.core.schema.values import Body, Name
+from polyrec.core.schema.work import check_work
 
 EVERY_LIST = "*"
 MAX_PLACEMENTS = 500
@@ -43,6 +44,11 @@ class Placement(Body):
     def _publishes_by_name(self) -> Self:
         if self.name == EVERY_LIST and (self.public or self.defaults.fields):
             raise ValueError("public and fields decide what anyone can read, so give them to a named placement, not *")
+        return self
+
+    @model_validator(mode="after")
+    def _is_bounded(self) -> Self:
+        check_work(self.defaults, self.rules)
         return self
 
     def as_json(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from polyrec.service.http.call import Call, current_call
 from polyrec.service.http.parsing import parse_json, parse_query, validate
 from polyrec.service.http.public import check_public
 
-LARGE_BODY_BYTES = 2**16  # larger ones are parsed off the loop
+LARGE_BODY_BYTES = 2**14  # larger ones are parsed off the loop
 # A page sends the same body for every visitor, and what is prepared for it is found again by its identity.
 CACHED_MODELS = (ListBody, BatchBody)
 CACHED_BODY_BYTES = 2**12

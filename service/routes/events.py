@@ -1,5 +1,6 @@
 """The routes that take in what users do."""
 
+import asyncio
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from polyrec.service.http.parsing import Model, validate
 router = APIRouter(tags=["Events"])
 
 MAX_WARNINGS = 10
+LOOKUPS_PER_TURN = 200  # of the event loop
 
 
 class SegmentBody(RootModel[dict[str, Any] | list[Any]]):
@@ -61,8 +63,12 @@ async def add_segment_events(call: ThisCall, body: SegmentBody) -> EventsReply:
 
 async def _record(call: Call, events: Sequence[NewEvent], warnings: Sequence[str] = ()) -> EventsReply:
     worker, catalogue = call.worker, call.worker.models.loaded.live.catalogue
-    item_ids = dict.fromkeys(event.item_id for event in events)
-    unknown = [item_id for item_id in item_ids if catalogue.row_of(item_id) < 0]
+    unknown = []
+    for number, item_id in enumerate(dict.fromkeys(event.item_id for event in events), 1):
+        if catalogue.row_of(item_id) < 0:
+            unknown.append(item_id)
+        if number % LOOKUPS_PER_TURN == 0:
+            await asyncio.sleep(0)
     accepted = await worker.writes.run(_store_events, worker.store, events, unknown)
     worker.metrics.count_events(accepted)
     reply = EventsReply(accepted=accepted, duplicates=len(events) - accepted)

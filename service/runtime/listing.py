@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import orjson
 
 from polyrec.core.schema.batch import ListBody
-from polyrec.core.schema.lists import MAX_IDS, Kind, Route
+from polyrec.core.schema.lists import Kind, Route
 from polyrec.pipeline.query import Query, Ranked
 from polyrec.service.analytics.facade import Assignment
 from polyrec.service.http.access import Role
@@ -86,7 +86,7 @@ def plan_list(call: Call, loaded: Loaded, request: ListRequest) -> ListPlan:
     if route == "similar":
         query.kind = request.kind or kind
         if request.item_id:
-            query.options = options.model_copy(update={"item_ids": [*options.item_ids[: MAX_IDS - 1], request.item_id]})
+            query.options = options.model_copy(update={"item_ids": [*options.item_ids, request.item_id]})
     elif route == "rank":
         query.n = max(len(options.item_ids), 1)
     elif options.item_ids:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from polyrec.core.schema.batch import BatchBody
+from polyrec.core.schema.batch import BatchBody, ListBody
 from polyrec.core.schema.lists import ListOptions
 from polyrec.core.schema.writes import EventsBody, ItemsBody, MergeBody
 from polyrec.service.http.errors import RequestError
@@ -56,6 +56,9 @@ def test_the_deepest_valid_body_is_within_the_limit():
         (ListOptions, {"filter": {"price": {"gte": "cheap"}}}, "filter.price.gte", "now-48h"),
         (ListOptions, {"attributes": {"age": {"years": 3}}}, "attributes.age", "should be"),
         (ListOptions, {"cursor": "?"}, "cursor", ""),
+        (ListBody, {"item_ids": ["a"] * 1001}, "item_ids", "at most 1000"),
+        (ListBody, {"history": ["a"] * 7000, "filter": {"brand": {"not": ["a"] * 7000}}}, None, "12,000 ids"),
+        (ListBody, {"boost": [{"filter": dict.fromkeys("abc", 1), "by": 1}] * 14}, None, "40 conditions"),
         (BatchBody, {"requests": [{}, {"lambda": -1}]}, "requests[1].lambda", "greater than or equal to 0"),
         (EventsBody, {"events": [{"item_id": "a", "timestamp": 2**32 - 1}]}, "events[0].timestamp", "a day ahead"),
         (ItemsBody, {"items": [{"item_id": "a", "available": "maybe"}]}, "items[0].available", "boolean"),

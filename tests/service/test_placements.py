@@ -122,12 +122,18 @@ def test_the_request_outranks_the_variant_which_outranks_the_placement(api, ever
         ({"rules": [{"name": "r", "pin": {"item_id": "nothing"}}]}, "rules[0].pin.item_id"),
         ({"rules": [hide("twice", "a"), hide("twice", "b")]}, "rules"),
         ({"rules": [hide("r", "a", **{"from": 2, "until": 1})]}, "rules[0]"),
-        ({"rules": [{"name": str(n), "boost": {"filter": {"price": n}, "by": 1}} for n in range(21)]}, "rules"),
+        ({"rules": [{"name": str(n), "boost": {"filter": {"price": n}, "by": 1}} for n in range(21)]}, None),
+        ({"rules": [hide(str(n), "a", until=2e9 + n) for n in range(41)]}, None),
     ],
 )
 def test_a_mistake_is_not_saved(api, fields, field):
     assert refusal(save(api, "mistaken", **fields)) == (422, field)
     assert "mistaken" not in api.get("/placements").text
+
+
+def test_rules_that_take_turns_are_not_counted_together():
+    weekly = [hide(str(week), "a", **{"from": 10 * week, "until": 10 * week + 10}) for week in range(52)]
+    assert len(placement("calendar", rules=weekly).rules) == 52
 
 
 def test_what_has_no_effect_today_is_saved_with_a_warning(api):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import httpx
 
 POLYREC = [sys.executable, "-m", "polyrec"]
-START_SECONDS = 120
+START_SECONDS = 400  # a first start compiles the kernels
 
 
 class Server(NamedTuple):
