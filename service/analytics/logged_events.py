@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from polyrec.core.event_names import DISLIKE, PURCHASE, canonical_type
+from polyrec.core.event_names import DISLIKE, PURCHASE
 from polyrec.core.home import Home
 from polyrec.core.impressions.experiment_users import MERGES
 from polyrec.core.impressions.keys import fingerprints, user_keys
@@ -60,7 +60,7 @@ def read_slice(home: Home, after: int, since_ms: int, event_weights: Mapping[str
 
 def _events(home: Home, rows: pa.Table, event_weights: Mapping[str, float]) -> LoggedEvents:
     names = rows["type"].combine_chunks().dictionary_encode()
-    types, codes = [canonical_type(name) or "" for name in names.dictionary.to_pylist()], names.indices.to_numpy()
+    types, codes = names.dictionary.to_pylist(), names.indices.to_numpy()
     purchases = np.array([type == PURCHASE for type in types], bool)[codes]
     positive = np.array([type != DISLIKE and event_weights.get(type, 1) > 0 for type in types], bool)[codes]
     times = rows["time"].to_numpy()
