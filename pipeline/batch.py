@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from polyrec.core.schema.lists import Strategy
+from polyrec.core.schema.lists import Kind, Strategy
 from polyrec.pipeline.candidates.pool import Candidates
 from polyrec.pipeline.diversify.rules import Rules
 from polyrec.pipeline.live.popularity import Popular
@@ -16,7 +16,6 @@ from polyrec.pipeline.users.interests import Interests
 # Personal and anonymous lists go through the ranker; the others keep the order of their counts.
 Mode = Literal["personal", "anonymous", "trending", "bestsellers"]
 USUAL, DEEP, EXHAUSTIVE = range(3)  # how far the search for candidates goes
-NO_PRODUCTS = np.zeros(0, np.int32)
 
 
 class Replayed(NamedTuple):
@@ -27,7 +26,7 @@ class Replayed(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Its requests share their rules and their mode."""
+    """Its requests share their mode, kind and rules."""
 
     members: Sequence[int]  # the requests' places in the call
     queries: Sequence[Query]
@@ -36,11 +35,13 @@ class Batch(NamedTuple):
     lambdas: np.ndarray
     users: Users
     mode: Mode
+    kind: Kind | None
     rules: Rules
     popular: Popular
     quotas: Mapping[str, int]
     reach: int = USUAL
-    under_caps: np.ndarray = NO_PRODUCTS  # further candidates for a list that `max_per` left short
+    under_caps: tuple[np.ndarray, ...] = ()  # further candidates, from each time that `max_per` left the list short
+    all_muted: bool = False  # and so the list is a popular one, without the user's tastes
 
     @property
     def personal(self) -> bool:
@@ -62,6 +63,7 @@ class Lists(NamedTuple):
 
     starts: np.ndarray
     places: np.ndarray
+    causes: np.ndarray  # ON_MERIT, PINNED or RESERVED
 
 
 class Outcome(NamedTuple):
@@ -80,8 +82,13 @@ class Result(NamedTuple):
 
     @property
     def chosen(self) -> np.ndarray:
-        starts, places = self.outcome.lists
+        starts, places, _ = self.outcome.lists
         return places[starts[self.user] : starts[self.user + 1]]
+
+    @property
+    def causes(self) -> np.ndarray:
+        starts, _, causes = self.outcome.lists
+        return causes[starts[self.user] : starts[self.user + 1]]
 
     @property
     def items(self) -> np.ndarray:

@@ -8,10 +8,12 @@ import numpy as np
 from polyrec.core.bundle import FACTOR_NAMES, verify
 from polyrec.core.records import ItemChanges
 from polyrec.index.shards import Shards
+from polyrec.pipeline.bundle.baskets import Baskets, Links, load_baskets
+from polyrec.pipeline.bundle.new_items import NewItems
 from polyrec.pipeline.bundle.vocabulary import Vocabularies
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.growing import load_shared, with_room
-from polyrec.pipeline.content.vectors import ContentModel
+from polyrec.pipeline.content.content import Content
 from polyrec.pipeline.live.counting import LiveEvents
 from polyrec.pipeline.live.popularity import Popularity
 from polyrec.pipeline.live.state import FOLDER, LiveState
@@ -41,7 +43,7 @@ class Scratch(NamedTuple):
 
     votes: np.ndarray  # per product
     slots: np.ndarray  # per product
-    affinity: np.ndarray  # per category
+    affinity: np.ndarray  # per group
 
 
 class Model:
@@ -53,9 +55,10 @@ class Model:
         self.stat_columns = {name: column for column, name in enumerate(manifest.statistics)}
         self.vocabularies = Vocabularies.load(folder)
         self.shards = Shards(folder / "index")
-        self._content = ContentModel.load(folder)
+        self.content = Content(folder, self.catalogue)
         self._typical_stats = np.load(folder / "typical_stats.npy")
         self.scratch = self._new_scratch()
+        self.content.load_kernels(self.scratch.votes)
 
         self.log_position = manifest.log_mark  # up to which the live state has counted
         self.popularity = Popularity(folder)
@@ -65,22 +68,42 @@ class Model:
         else:
             self.live.assume_steady(self.popularity.trained_counts)
         self._refresh_popularity()
+        self.new_items = NewItems(self.catalogue, self.live)
+        self._baskets = load_baskets(folder)
+
+    @property
+    def groups(self) -> np.ndarray:
+        """The category or topic of each item, or -1."""
+        return self.content.groups.of_item
+
+    @property
+    def links(self) -> Links:
+        return Links(self.tables.link_ends, self.tables.linked, self.tables.link_weights)
+
+    @property
+    def baskets(self) -> Baskets:
+        """A bundle that has none makes do with its links."""
+        if not self._baskets:
+            return Baskets(self.links, bought=False)
+        links = self._baskets.links._replace(ends=with_room(self._baskets.links.ends, self.catalogue.product_count))
+        self._baskets = self._baskets._replace(links=links)
+        return self._baskets
 
     def apply(self, changes: ItemChanges) -> None:
         catalogue, known = self.catalogue, self.catalogue.product_count
         changed, relisted = catalogue.apply(changes)
         count = catalogue.product_count
+        self.new_items.catalogue_changed()
         if count > len(self.tables.vectors):
             self.tables = self.tables._replace(**{n: with_room(getattr(self.tables, n), count) for n in PER_PRODUCT})
             self.live.make_room(len(self.tables.vectors))
             self._refresh_popularity()
-        if count > len(self.scratch.slots) or catalogue.category_count > len(self.scratch.affinity):
+        if count > len(self.scratch.slots) or self.content.groups.count > len(self.scratch.affinity):
             self.scratch = self._new_scratch()
 
         tables = self.tables
         tables.stats[known:count] = self._typical_stats
-        if len(untrained := changed[~tables.trained[changed]]):
-            tables.vectors[untrained] = self._content.vectors(catalogue, untrained)
+        if len(untrained := self.content.update(changed, tables.vectors, tables.trained, self.scratch.votes)):
             factors = [self.stat_columns[name] for name in FACTOR_NAMES]
             tables.stats[np.ix_(untrained, factors)] = tables.vectors[untrained] @ tables.basis
             tables.indexed[untrained] = False
@@ -96,5 +119,5 @@ class Model:
         self.popularity.refresh(self.live, self.catalogue.arrays.product_keys)
 
     def _new_scratch(self) -> Scratch:
-        size, categories = len(self.tables.vectors), 2 * self.catalogue.category_count + 64
+        size, categories = len(self.tables.vectors), 2 * self.content.groups.count + 64
         return Scratch(np.zeros(size, np.float32), np.zeros(size, np.int32), np.zeros((categories, 3), np.float32))

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from polyrec.pipeline.catalogue.catalogue import Catalogue
-from polyrec.pipeline.kernel import inlined
+from polyrec.pipeline.catalogue.views import Matches
+from polyrec.pipeline.kernel import inlined, kernel
 
 # Searching an index for a few allowed products misses most of them, and scoring this many exactly is as quick.
 SCAN_UP_TO = 12_000
-_EVERY_ITEM = np.zeros(0, np.bool_)
+_TINY_CATALOGUE = 256
+_EVERY_ITEM, _NONE_GIVEN = np.zeros(0, np.bool_), np.zeros(0, np.int32)
 
 
 class Eligibility(NamedTuple):
@@ -21,55 +23,77 @@ class Eligibility(NamedTuple):
     listed_from: np.ndarray
     listed_until: np.ndarray
     allowed: np.ndarray  # per item; empty allows all
+    given: np.ndarray  # -1 and then the only items allowed, ascending; empty allows all
     now: int
     in_the_past: bool  # an item that is withdrawn now was not then
 
 
 class Selection:
-    """The items that pass a filter, listed or not."""
+    """The items, listed or not, that pass a filter and are among the `given` ones."""
 
-    def __init__(self, catalogue: Catalogue, allowed: np.ndarray | None = None) -> None:
-        self._catalogue = catalogue
-        self.filtered = allowed is not None
-        self.allowed = _EVERY_ITEM if allowed is None else allowed
-        passing = np.count_nonzero(self.allowed)
-        self.narrow = self.filtered and passing <= SCAN_UP_TO
-        self.rarity = len(self.allowed) / passing if passing else 1.0  # one item in this many passes
-        self._few_products = self._products() if self.narrow else None
-
-    def within(self, allowed: np.ndarray) -> "Selection":
-        return Selection(self._catalogue, allowed & self.allowed if self.filtered else allowed)
-
-    def products(self) -> np.ndarray:
-        """A product appears once for each of its allowed items. Kept only if they are few: it may take megabytes."""
-        return self._products() if self._few_products is None else self._few_products
+    def __init__(self, catalogue: Catalogue, matches: Matches | None = None, given: np.ndarray | None = None) -> None:
+        self._catalogue, self._matches = catalogue, matches
+        self.allowed = _EVERY_ITEM if matches is None else matches.passes
+        self.size = catalogue.item_count if matches is None else matches.count
+        self.given = None if given is None else np.unique(given[given >= 0])
+        if self.given is not None:
+            self.size = len(self.given)
+        self.narrow = given is not None or self.size <= (_TINY_CATALOGUE if matches is None else SCAN_UP_TO)
+        self.rarity = catalogue.item_count / max(self.size, 1)  # one item in this many passes
 
     @cached_property
+    def items(self) -> np.ndarray:
+        """Ask for them only where they are few."""
+        if self.given is not None:
+            return self.given
+        return np.arange(self.size) if self._matches is None else np.flatnonzero(self.allowed)
+
+    @cached_property
+    def products(self) -> np.ndarray:
+        """The product of each of the items."""
+        return self._catalogue.arrays.product_of[self.items]
+
+    @property
     def bitmap(self) -> np.ndarray | None:
-        if not self.filtered:
-            return None
-        allowed = np.zeros(self._catalogue.product_count, np.bool_)
-        allowed[self.products()] = True
-        return np.packbits(allowed, bitorder="little")
+        return None if self._matches is None else self._matches.product_bitmap
 
     def eligibility(self, now: int, in_the_past: bool) -> Eligibility:
         arrays = self._catalogue.arrays
-        windows = arrays.listed_from, arrays.listed_until
-        return Eligibility(arrays.first_variant, arrays.next_variant, *windows, self.allowed, now, in_the_past)
+        variants, windows = (arrays.first_variant, arrays.next_variant), (arrays.listed_from, arrays.listed_until)
+        given = _NONE_GIVEN if self.given is None else np.append(np.int32(-1), self.given)
+        return Eligibility(*variants, *windows, self.allowed, given, now, in_the_past)
 
-    def _products(self) -> np.ndarray:
-        product_of = self._catalogue.arrays.product_of[: self._catalogue.item_count]
-        return product_of[np.flatnonzero(self.allowed)] if self.filtered else product_of
+
+@inlined
+def is_eligible(item: int, eligibility: Eligibility) -> bool:
+    """Every item of every list has passed here."""
+    _, _, listed_from, listed_until, allowed, given, now, in_the_past = eligibility
+    low, high = 0, len(given)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if given[middle] <= item else (low, middle)
+    passes = (not len(allowed) or allowed[item]) and (not len(given) or given[low] == item)
+    return (
+        passes and listed_from[item] <= now and (now < listed_until[item] or (in_the_past and not listed_until[item]))
+    )
 
 
 @inlined
 def eligible_from(first: int, eligibility: Eligibility) -> int:
-    """The first eligible variant from this one on, or -1. Every item of every list has passed here."""
-    _, next_variant, listed_from, listed_until, allowed, now, in_the_past = eligibility
+    """The first eligible variant from this one on, or -1."""
     item = np.int64(first)
     while item >= 0:
-        listed = listed_from[item] <= now and (now < listed_until[item] or (in_the_past and not listed_until[item]))
-        if listed and (not len(allowed) or allowed[item]):
+        if is_eligible(item, eligibility):
             break
-        item = next_variant[item]
+        item = eligibility.next_variant[item]
     return item
+
+
+@kernel
+def eligible_among(items: np.ndarray, eligibility: Eligibility) -> np.ndarray:
+    """Negative ones are padding."""
+    kept, size = np.empty(len(items), np.int32), 0
+    for item in items:
+        if item >= 0 and is_eligible(item, eligibility):
+            kept[size], size = item, size + 1
+    return kept[:size]

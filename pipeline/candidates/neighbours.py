@@ -1,4 +1,4 @@
-"""The products that training most often found near the user's recent ones."""
+"""The products that training most often found near the user's recent ones, or in one basket with them."""
 
 import numpy as np
 
@@ -11,15 +11,22 @@ from polyrec.pipeline.users.history import Users
 from polyrec.pipeline.users.interests import Interests
 
 _VOTERS, _DECAY = 20, 0.85
+_SPARE_TOGETHER = 50
 
 
 @source(most=96)
 def neighbours(model: Model, batch: Batch, interests: Interests, quotas: np.ndarray) -> list[Proposals]:
     if not batch.personal:
         return []
-    tables = model.tables
-    links = tables.link_ends, tables.linked, tables.link_weights
-    return [Proposals(_most_linked(batch.users, quotas, *links, model.scratch.votes), quotas)]
+    return [Proposals(_most_linked(batch.users, quotas, *model.links, model.scratch.votes), quotas)]
+
+
+@source()
+def together(model: Model, batch: Batch, interests: Interests, quotas: np.ndarray) -> list[Proposals]:
+    if batch.kind != "together":
+        return []
+    quotas = batch.sizes + _SPARE_TOGETHER
+    return [Proposals(_most_linked(batch.users, quotas, *model.baskets.links, model.scratch.votes), quotas)]
 
 
 @kernel

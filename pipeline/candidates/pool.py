@@ -15,6 +15,7 @@ LIFTABLE = 2  # of the first, those that lambda could lift into the list
 LEAST_PENALTY = 0.5  # in log-odds; a lambda that costs the last item less needs no further categories
 _SCAN_CHUNK = 2048
 _BLOCKED = -1
+_KEPT_OF_A_TASTE = 3
 
 
 class Candidates(NamedTuple):
@@ -50,7 +51,8 @@ class Scoring(NamedTuple):
     per_level: int
     vectors: np.ndarray
     popularity: np.ndarray
-    boosts: np.ndarray  # per item, or empty; they decide here only who stays in the pool
+    shown_as: np.ndarray
+    claims: np.ndarray
 
 
 @kernel
@@ -95,7 +97,7 @@ def fill_pool(
                 admitted = _admit(proposed[at : at + chunk], limit, bit, pool, end, eligibility, slots)
                 end = _score(pool, end, admitted, user, bar, scoring, slots)
                 if end - start > quota:
-                    end = _keep_best(pool, start, end, quota, scoring.boosts, slots)
+                    end = _keep_best(pool, start, end, quota, scoring.shown_as[user], scoring.claims[user], slots)
         for at in range(blocked_starts[user], blocked_starts[user + 1]):
             slots[blocked[at]] = 0
         for at in range(starts[user], end):
@@ -153,11 +155,23 @@ def _score(pool: Candidates, start: int, end: int, user: int, bar: float, scorin
 
 
 @kernel
-def _keep_best(pool: Candidates, start: int, end: int, count: int, boosts: np.ndarray, slots: np.ndarray) -> int:
+def _keep_best(
+    pool: Candidates, start: int, end: int, count: int, shown_as: np.ndarray, claims: np.ndarray, slots: np.ndarray
+) -> int:
+    """The best few of each taste that has a claim to places stay, whatever their scores."""
     _, products, items, scores, shifts, nearest, sources = pool
     values = np.empty(end - start, np.float32)
     for at in range(start, end):
-        values[at - start] = scores[at] + shifts[at] + (boosts[items[at]] if len(boosts) else np.float32(0))
+        values[at - start] = scores[at] + shifts[at]
+    for _ in range(_KEPT_OF_A_TASTE if claims.any() else 0):
+        bests, places = np.full(len(claims), -np.inf, np.float32), np.full(len(claims), -1)
+        for place, value in enumerate(values):
+            taste = shown_as[nearest[start + place]]
+            if bests[taste] < value < np.inf:
+                bests[taste], places[taste] = value, place
+        for taste, place in enumerate(places):
+            if place >= 0 and claims[taste]:
+                values[place] = np.inf
     bar, ties, kept = kth_largest(values.copy(), count), count, start
     for value in values:
         ties -= value > bar

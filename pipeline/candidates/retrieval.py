@@ -6,8 +6,9 @@ import numpy as np
 
 from polyrec.pipeline.batch import Batch
 from polyrec.pipeline.bundle.model import Model
+from polyrec.pipeline.candidates.exploring import new_items
 from polyrec.pipeline.candidates.followers import context, followers
-from polyrec.pipeline.candidates.neighbours import neighbours
+from polyrec.pipeline.candidates.neighbours import neighbours, together
 from polyrec.pipeline.candidates.own import own
 from polyrec.pipeline.candidates.pool import Candidates, Offers, Scoring, fill_pool
 from polyrec.pipeline.candidates.pooling import POOLINGS
@@ -15,10 +16,25 @@ from polyrec.pipeline.candidates.popular import other_categories, popular, risin
 from polyrec.pipeline.candidates.ruled import rules
 from polyrec.pipeline.candidates.search import search
 from polyrec.pipeline.candidates.source import Proposals
+from polyrec.pipeline.candidates.words import words
 from polyrec.pipeline.users.interests import Interests
 
 # Source number s sets bit s of `Candidates.sources`.
-SOURCES = (search, own, neighbours, followers, popular, rising, context, other_categories, rules)
+SOURCES = (
+    search,
+    own,
+    neighbours,
+    words,
+    followers,
+    popular,
+    rising,
+    context,
+    other_categories,
+    together,
+    rules,
+    new_items,
+)
+BITS = {source.name: 1 << number for number, source in enumerate(SOURCES)}
 
 
 def retrieve(model: Model, batch: Batch, interests: Interests) -> Candidates:
@@ -57,9 +73,8 @@ def pool_of(model: Model, batch: Batch, interests: Interests, proposed: Sequence
         manifest.interests_per_level,
         model.tables.vectors,
         batch.popular.scores,
-        batch.rules.boosts,
+        interests.shown_as,
+        interests.claims,
     )
     asked = batch.sizes, batch.lambdas, users.blocked_starts, users.blocked, batch.rules.eligibility
-    return Candidates(
-        *fill_pool(offers, *asked, scoring, model.catalogue.arrays.category, scratch.slots, scratch.affinity)
-    )
+    return Candidates(*fill_pool(offers, *asked, scoring, model.groups, scratch.slots, scratch.affinity))

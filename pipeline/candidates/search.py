@@ -4,9 +4,10 @@ import numpy as np
 
 from polyrec.pipeline.batch import DEEP, EXHAUSTIVE, Batch
 from polyrec.pipeline.bundle.model import Model
-from polyrec.pipeline.candidates.eligibility import Selection
+from polyrec.pipeline.candidates.eligibility import SCAN_UP_TO, Eligibility, Selection, eligible_from
 from polyrec.pipeline.candidates.pool import BEST, FIRST
 from polyrec.pipeline.candidates.source import Proposals, source
+from polyrec.pipeline.kernel import kernel
 from polyrec.pipeline.users.interests import Interests
 
 SPARE_WITHOUT_HISTORY = 130  # attributes and context say little, so any popular product could be the one
@@ -27,11 +28,39 @@ def search(model: Model, batch: Batch, interests: Interests, quotas: np.ndarray)
 def best_within(
     model: Model, batch: Batch, interests: Interests, selection: Selection, counts: np.ndarray
 ) -> Proposals:
-    if selection.narrow or batch.reach == EXHAUSTIVE or (not batch.personal and selection is not batch.rules.selection):
-        return Proposals(selection.products(), counts, BEST)
+    if selection.given is not None:
+        return Proposals(selection.products, np.full(len(counts), selection.size), FIRST)
+    if selection.narrow:
+        return Proposals(selection.products, counts, BEST)
+    if batch.reach == EXHAUSTIVE or (not batch.personal and selection is not batch.rules.selection):
+        return Proposals(walk(model, batch, selection, counts), counts, BEST)
     if not batch.personal:
         return Proposals(batch.popular.leaders, counts, FIRST)
     return Proposals(_nearest(model, batch, interests, selection, counts), counts, BEST)
+
+
+def walk(model: Model, batch: Batch, selection: Selection, counts: np.ndarray) -> np.ndarray:
+    """Eligible products, the popular first: as many as are worth scoring, which in a large catalogue is not all."""
+    most = np.diff(batch.users.blocked_starts).max() + (SCAN_UP_TO if batch.personal else counts.max())
+    firsts = np.append(batch.popular.leaders, model.popularity.spread[:SCAN_UP_TO]).astype(np.int32)
+    eligibility = batch.rules.eligibility._replace(allowed=selection.allowed)
+    return _first_eligible(firsts, model.catalogue.product_count, most, eligibility, model.scratch.slots)
+
+
+@kernel
+def _first_eligible(
+    firsts: np.ndarray, count: int, most: int, eligibility: Eligibility, slots: np.ndarray
+) -> np.ndarray:
+    found, size = np.empty(most, np.int32), 0
+    for at in range(len(firsts) + count):
+        product = firsts[at] if at < len(firsts) else at - len(firsts)
+        if eligible_from(eligibility.first_variant[product], eligibility) >= 0 and not slots[product]:
+            found[size], slots[product], size = product, 1, size + 1
+            if size == most:
+                break
+    for product in found[:size]:
+        slots[product] = 0
+    return found[:size]
 
 
 def _nearest(model: Model, batch: Batch, interests: Interests, selection: Selection, counts: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ def served_before(cursor: str) -> np.ndarray:
     return np.frombuffer(base64.urlsafe_b64decode(cursor), "<u4")
 
 
-def next_cursor(cursor: str | None, keys: np.ndarray) -> str | None:
-    page = keys.view("<u4")[1::2].tobytes()
+def next_cursor(cursor: str | None, keys: bytes) -> str | None:
+    page = memoryview(keys).cast("I")[1::2].tobytes()
     served = base64.urlsafe_b64decode(cursor) + page if cursor else page
     if len(served) >= MAX_PAGED_ITEMS * CURSOR_BYTES_PER_ITEM:
         return None

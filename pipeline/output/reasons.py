@@ -1,104 +1,124 @@
-"""Puts one user's interests into words, and names the past items behind each result."""
+"""Why each item is in a list, in words for a shopper. A past item or an interest is named only if it is related."""
 
-from collections import Counter
-from functools import cached_property
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from polyrec.pipeline.batch import Outcome
+from polyrec.pipeline.batch import Result
 from polyrec.pipeline.bundle.model import Model
-from polyrec.pipeline.catalogue.fields import members, shown
+from polyrec.pipeline.candidates.retrieval import BITS
+from polyrec.pipeline.catalogue.fields import PATH_STEP, shown
+from polyrec.pipeline.catalogue.table import keys_of
+from polyrec.pipeline.diversify.aggregator import PINNED, RESERVED
+from polyrec.pipeline.output.labels import labels_for
+from polyrec.pipeline.users.interests import belonging
+from polyrec.pipeline.users.tastes import RELATED, directions
 
-EXAMPLES = 5
 _RECENT_EVENTS = 100
-_LABEL_ITEMS = 10
-_SECOND_CATEGORY_SHARE = 0.3
 _RECENCY_BONUS = 0.1  # in cosine, for the newest past item over the oldest
+_STRONG_LINK = 0.5  # of the past product's strongest
+_MOST_NAMED = 2
+_PHRASES = {None: "Because of", "alike": "Similar to", "together": "Often chosen with"}
+# By the first of these sources that proposed the item.
+_BY_SOURCE = (
+    (BITS["rising"], "Trending now"),
+    (BITS["followers"] | BITS["neighbours"], "Chosen by people like you"),
+    (BITS["popular"] | BITS["context"], "Popular"),
+)
 
 
-class Reasons:
-    def __init__(self, model: Model, outcome: Outcome, user: int) -> None:
-        self._model, self._outcome, self._user = model, outcome, user
-        self._query, self._strategy = outcome.batch.queries[user], outcome.batch.strategies[user]
-        self._shown_as = outcome.interests.shown_as[user]
-
-    def interest_of(self, places: np.ndarray) -> np.ndarray:
-        return self._shown_as[self._outcome.candidates.nearest[places]]
-
-    def top_items(self, interest: int) -> np.ndarray:
-        """The item rows of the best candidates that are nearest to the interest."""
-        own = self._outcome.candidates.of(self._user)
-        places = own.start + np.argsort(-self._outcome.scores[own], kind="stable")
-        return self._outcome.candidates.items[places[self.interest_of(places) == interest]]
-
-    def source_items(self, interest: int) -> np.ndarray:
-        """The item rows of the past products that are nearest to the interest and may be named, newest first."""
-        interests, past = self._outcome.interests, self._nameable_past
-        logits = self._model.tables.vectors[past] @ interests.vectors[self._user].T + interests.offsets[self._user]
-        return self._model.catalogue.arrays.first_variant[past[self._shown_as[logits.argmax(1)] == interest]]
-
-    @cached_property
-    def labels(self) -> dict[int, str]:
-        """All different, and from the interests' recommendations, so that they give away no stored history."""
-        labels: dict[int, str] = {}
-        for interest in np.unique(self._shown_as).tolist():
-            records = list(self._model.catalogue.records(self.top_items(interest)[:_LABEL_ITEMS].tolist()))
-            label = _leading_categories(records)
-            if records and (not label or label in labels.values()):
-                example = shown(records[0].get("title")) or records[0]["item_id"]
-                label = f"{label}, like {example}" if label else f"Like {example}"
-            labels[interest] = label or f"Interest {interest}"
-        return labels
-
-    def for_candidate(self, place: int) -> dict[str, Any]:
-        if self._outcome.candidates.items.item(place) in self._pinned:
-            return {"text": "Pinned", "interest": None, "because_of": []}
-        if self._strategy == "popular":
-            text = "Trending now" if self._query.route == "trending" else "Popular"
-            return {"text": text, "interest": None, "because_of": []}
-        label, sources = self.labels[int(self.interest_of(np.array(place)))], self._closest_past(place)
-        if self._strategy == "cold_start":
-            text = "Chosen by people like you"
-        elif not sources:
-            text = f"For your interest in {label}"
-        elif self._outcome.candidates.products[place] in self._nameable_past:
+def reasons_for(model: Model, result: Result) -> Iterator[dict[str, Any]]:
+    (batch, interests, candidates, *_), user, products = result.outcome, result.user, result.products
+    past, tastes, labels = nameable_past(model, result), [-1] * len(products), labels_for(model, result)
+    if batch.personal:
+        nearest = candidates.nearest[result.chosen]
+        belongs = belonging(model, interests, user, products)[np.arange(len(products)), nearest]
+        tastes = np.where(belongs, interests.shown_as[user, nearest], -1).tolist()
+    briefs, had = brief(model, model.catalogue.arrays.first_variant[past]), set(past.tolist())
+    facts = (products, result.causes, candidates.sources[result.chosen], model.groups[result.items])
+    for taste, related, product, cause, sources, group in zip(
+        tastes, _related(model, result, past), *(each.tolist() for each in facts), strict=True
+    ):
+        because_of = []
+        if cause == PINNED:
+            text, taste = "Featured", -1
+        elif cause == RESERVED and sources & BITS["new_items"]:
+            text = _within("New", model, group)
+        elif product in had or batch.queries[user].options.only_seen:
             text = "You chose this before"
+        elif related:
+            because_of = [briefs[at] for at in related]
+            text = f"{_PHRASES[batch.kind]} {shown(because_of[0]['title']) or because_of[0]['item_id']}"
+        elif batch.mode == "trending":
+            text = "Trending now"
+        elif taste >= 0 and batch.strategies[user] == "cold_start":
+            text = "Chosen by people like you"
+        elif taste >= 0 and not batch.kind and (name := _name(model, interests.groups.item(user, taste))):
+            text = f"For your interest in {name}"
         else:
-            text = f"Because of {sources[0]['title'] or sources[0]['item_id']}"
-        return {"text": text, "interest": label, "because_of": sources}
-
-    def brief(self, items: np.ndarray, *fields: str) -> list[dict[str, Any]]:
-        records = self._model.catalogue.records(items.tolist())
-        return [{name: record.get(name) for name in ("item_id", "title", *fields)} for record in records]
-
-    @cached_property
-    def _pinned(self) -> set[int]:
-        return {item for item, position in self._outcome.batch.rules.pins.tolist() if position < self._query.n}
-
-    @cached_property
-    def _nameable_past(self) -> np.ndarray:
-        """Distinct past products, newest first. A caller who may not see stored history sees only what they sent."""
-        past = self._outcome.batch.users.history(self._user)[::-1][:_RECENT_EVENTS]
-        if not self._query.reveal_history:
-            options, catalogue = self._query.options, self._model.catalogue
-            sent = [entry if isinstance(entry, str) else entry.item_id for entry in options.history]
-            basket = options.item_ids if self._query.route == "similar" else []
-            rows = [row for row in map(catalogue.row_of, (*sent, *basket)) if row >= 0]
-            past = past[np.isin(past, catalogue.arrays.product_of[rows])]
-        return np.array(list(dict.fromkeys(past.tolist())), np.int32)
-
-    def _closest_past(self, place: int) -> list[dict[str, Any]]:
-        vectors, past = self._model.tables.vectors[:, :-1], self._nameable_past
-        closeness = vectors[past] @ vectors[self._outcome.candidates.products[place]]
-        closeness += np.linspace(_RECENCY_BONUS, 0, len(past), dtype=np.float32)
-        best = np.argsort(-closeness, kind="stable")[:2]
-        return self.brief(self._model.catalogue.arrays.first_variant[past[best[closeness[best] > _RECENCY_BONUS]]])
+            text = _by_source(model, result, sources, group) if taste < 0 else "Picked for you"
+        yield {"text": text, "interest": labels.get(taste), "because_of": because_of}
 
 
-def _leading_categories(records: list[dict[str, Any]]) -> str:
-    firsts = [name for record in records for name in list(members("category", record.get("category")))[:1]]
-    leading = enumerate(Counter(firsts).most_common(2))
-    return " and ".join(
-        name for at, (name, count) in leading if not at or count >= _SECOND_CATEGORY_SHARE * len(records)
+def brief(model: Model, items: np.ndarray, *fields: str) -> list[dict[str, Any]]:
+    records = model.catalogue.records(items.tolist())
+    return [{name: record.get(name) for name in ("item_id", "title", *fields)} for record in records]
+
+
+def nameable_past(model: Model, result: Result) -> np.ndarray:
+    """Distinct past products, newest first. A caller who may not see stored history sees only what they sent."""
+    batch, catalogue = result.outcome.batch, model.catalogue
+    query, past = batch.queries[result.user], batch.users.history(result.user)[::-1][:_RECENT_EVENTS]
+    if not query.reveal_history and len(past):
+        sent = [each if isinstance(each, str) else each.item_id for each in query.options.history[-_RECENT_EVENTS:]]
+        rows = catalogue.rows_of(
+            keys_of(query.options.item_ids[-_RECENT_EVENTS:] if query.route == "similar" else sent)
+        )
+        past = past[np.isin(past, catalogue.arrays.product_of[rows[rows >= 0]])]
+    return np.array(list(dict.fromkeys(past.tolist())), np.int32)
+
+
+def _related(model: Model, result: Result, past: np.ndarray) -> list[list[int]]:
+    """For each listed product, the places among the past of those that it goes with best."""
+    products, kind, vectors = result.products, result.outcome.batch.kind, model.tables.vectors
+    if not (len(past) and result.outcome.batch.personal):
+        return [[]] * len(products)
+    closeness = directions(vectors[products]) @ directions(vectors[past]).T
+    groups = model.groups[result.items][:, None]
+    related = (closeness >= RELATED) | (
+        (groups == model.groups[model.catalogue.arrays.first_variant[past]]) & (groups >= 0)
     )
+    if kind == "together":
+        related = _linked(model, products, past)
+    closeness = np.where(related, closeness + np.linspace(_RECENCY_BONUS, 0, len(past)), -np.inf)
+    best = np.argsort(-closeness, axis=1, kind="stable")[:, :_MOST_NAMED]
+    return [[at for at in row if at >= 0] for row in np.where(np.take_along_axis(related, best, 1), best, -1).tolist()]
+
+
+def _linked(model: Model, products: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """[products, past]: whether the two are often in one basket."""
+    (ends, linked, weights), found = model.baskets.links, np.zeros((len(products), len(past)), np.bool_)
+    for at, (start, end) in enumerate(ends[past].tolist()):
+        strengths = weights[start:end].sum(1)
+        found[:, at] = np.isin(products, linked[start:end][strengths >= _STRONG_LINK * strengths.max(initial=0)])
+    return found
+
+
+def _by_source(model: Model, result: Result, sources: int, group: int) -> str:
+    batch = result.outcome.batch
+    if not batch.personal:
+        return "Popular"
+    if sources & BITS["other_categories"]:
+        return _within("Popular", model, group)
+    return next((text for bits, text in _BY_SOURCE if sources & bits), None) or _within(
+        "More to discover", model, group
+    )
+
+
+def _name(model: Model, group: int) -> str:
+    return model.content.groups.name(group).rpartition(PATH_STEP)[2]
+
+
+def _within(text: str, model: Model, group: int) -> str:
+    return f"{text} in {name}" if (name := _name(model, group)) else text

@@ -1,4 +1,4 @@
-"""Writes a list as JSON, from the pieces that the catalogue keeps ready."""
+"""Writes a batch's lists as JSON, from the pieces that the catalogue keeps ready."""
 
 import numpy as np
 
@@ -31,7 +31,18 @@ def _write_digits(out: np.ndarray, end: int, number: int, digits: int) -> int:
 
 
 @kernel
+def _write_score(out: np.ndarray, end: int, score: float) -> int:
+    scaled = np.int64(min(abs(score), 1e9) * 10**_DECIMALS + 0.5)
+    if score < 0:
+        out[end], end = _MINUS, end + 1
+    end = _write_digits(out, end, scaled // 10**_DECIMALS, np.int64(1))
+    out[end] = _POINT
+    return _write_digits(out, end + 1, scaled % 10**_DECIMALS, np.int64(_DECIMALS))
+
+
+@kernel
 def render(
+    starts: np.ndarray,
     chosen: np.ndarray,
     items: np.ndarray,
     scores: np.ndarray,
@@ -41,30 +52,34 @@ def render(
     piece_starts: np.ndarray,
     piece_lengths: np.ndarray,
     item_keys: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes of a reply's `items` for the chosen candidates, and their keys."""
-    size, keys, starts = 2, np.empty(len(chosen), np.uint64), np.empty(len(chosen), np.int64)
+    extras: np.ndarray,
+    extra_ends: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each list's `items` as out[ends[u] : ends[u + 1]], those ends, and the keys of the chosen candidates.
+
+    extras[extra_ends[i] : extra_ends[i + 1]] are further members for chosen[i]. Both may be empty.
+    """
+    size = 2 * len(starts) + len(extras)
+    keys, firsts = np.empty(len(chosen), np.uint64), np.empty(len(chosen), np.int64)
     for place, at in enumerate(chosen):
-        keys[place], starts[place] = item_keys[items[at]], piece_starts[items[at]]
+        keys[place], firsts[place] = item_keys[items[at]], piece_starts[items[at]]
         size += piece_lengths[items[at]] + _MOST_BYTES_AROUND_A_PIECE
-    prefetch(pieces, starts)
-    out, end = np.empty(size, np.uint8), 1
-    for at in chosen:
-        out[end] = _OPEN
-        end = _write(out, end + 1, pieces, piece_starts[items[at]], np.int64(piece_lengths[items[at]]))
-        end = _write(out, end, _SCORE, np.int64(0), len(_SCORE))
-        scaled = np.int64(min(abs(scores[at]), 1e9) * 10**_DECIMALS + 0.5)
-        if scores[at] < 0:
-            out[end], end = _MINUS, end + 1
-        end = _write_digits(out, end, scaled // 10**_DECIMALS, np.int64(1))
-        out[end] = _POINT
-        end = _write_digits(out, end + 1, scaled % 10**_DECIMALS, np.int64(_DECIMALS))
-        end = _write(out, end, _INTEREST, np.int64(0), len(_INTEREST))
-        if nearest[at] < 0:
-            end = _write(out, end, _NULL, np.int64(0), len(_NULL))
-        else:
-            end = _write_digits(out, end, np.int64(shown_as[nearest[at]]), np.int64(1))
-        out[end], out[end + 1], end = _CLOSE, _COMMA, end + 2
-    end = max(end, 2)
-    out[0], out[end - 1] = _OPEN_LIST, _CLOSE_LIST
-    return out[:end], keys
+    out, ends = np.empty(size, np.uint8), np.zeros(len(starts), np.int64)
+    for user in range(len(starts) - 1):
+        prefetch(pieces, firsts[starts[user] : starts[user + 1]])
+        end = ends[user] + 1
+        for place in range(starts[user], starts[user + 1]):
+            at, out[end] = chosen[place], _OPEN
+            end = _write(out, end + 1, pieces, firsts[place], np.int64(piece_lengths[items[at]]))
+            end = _write_score(out, _write(out, end, _SCORE, np.int64(0), len(_SCORE)), scores[at])
+            end = _write(out, end, _INTEREST, np.int64(0), len(_INTEREST))
+            if nearest[at] < 0:
+                end = _write(out, end, _NULL, np.int64(0), len(_NULL))
+            else:
+                end = _write_digits(out, end, np.int64(shown_as[user, nearest[at]]), np.int64(1))
+            if len(extras):
+                end = _write(out, end, extras, extra_ends[place], extra_ends[place + 1] - extra_ends[place])
+            out[end], out[end + 1], end = _CLOSE, _COMMA, end + 2
+        ends[user + 1] = end = max(end, ends[user] + 2)
+        out[ends[user]], out[end - 1] = _OPEN_LIST, _CLOSE_LIST
+    return out[: ends[-1]], ends, keys

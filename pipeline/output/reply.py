@@ -1,39 +1,44 @@
-"""The reply stage: one user's list as the reply gives it."""
+"""The reply stage: lists as the reply gives them."""
 
-import orjson
+from collections.abc import Iterator, Sequence
 
-from polyrec.pipeline.batch import Result
+from polyrec.pipeline.batch import Outcome, Result
 from polyrec.pipeline.bundle.model import Model
 from polyrec.pipeline.output.cursor import next_cursor
-from polyrec.pipeline.output.reasons import Reasons
+from polyrec.pipeline.output.extras import extras_for
 from polyrec.pipeline.output.rendering import render
+from polyrec.pipeline.output.warnings import warnings_for
 from polyrec.pipeline.query import Ranked
 
+_KEY_BYTES = 8
 
-def reply_for(model: Model, result: Result) -> Ranked:
-    outcome, user = result
-    batch, candidates, chosen, arrays = outcome.batch, outcome.candidates, result.chosen, model.catalogue.arrays
-    query = batch.queries[user]
+
+def replies_for(model: Model, results: Sequence[Result]) -> list[Ranked]:
+    outcomes = {id(outcome): outcome for outcome, _ in results}
+    replies = {key: list(_replies(model, outcome)) for key, outcome in outcomes.items()}
+    return [replies[id(outcome)][user] for outcome, user in results]
+
+
+def _replies(model: Model, outcome: Outcome) -> Iterator[Ranked]:
+    (batch, interests, candidates, scores, lists), arrays = outcome, model.catalogue.arrays
+    listed = lists.starts, lists.places, candidates.items, scores, candidates.nearest, interests.shown_as
     pieces = arrays.json_bytes, arrays.json_start, arrays.json_length, arrays.item_keys
-    shown_as = outcome.interests.shown_as[user]
-    text, keys = render(chosen, candidates.items, outcome.scores, candidates.nearest, shown_as, *pieces)
-    items_json = text.tobytes()
-    if query.options.fields or query.options.explain:
-        items_json = _with_extras(items_json, model, result)
-    # Caps apply per page, so a page that they kept short is not the last.
-    more = len(chosen) == query.n or len(chosen) < candidates.starts[user + 1] - candidates.starts[user]
-    cursor = next_cursor(query.options.cursor, keys) if more and query.route != "rank" else None
-    return Ranked(keys.tobytes(), items_json, batch.strategies[user], batch.lambdas.item(user), cursor)
-
-
-def _with_extras(items_json: bytes, model: Model, result: Result) -> bytes:
-    outcome, user = result
-    options, entries = outcome.batch.queries[user].options, orjson.loads(items_json)
-    reasons = Reasons(model, outcome, user) if options.explain else None
-    for entry, place in zip(entries, result.chosen.tolist(), strict=True):
-        if options.fields:
-            record = model.catalogue.record(outcome.candidates.items[place])
-            entry.update({name: record.get(name) for name in options.fields if name not in entry})
-        if reasons:
-            entry["reason"] = reasons.for_candidate(place)
-    return orjson.dumps(entries)
+    out, ends, keys = render(*listed, *pieces, *extras_for(model, outcome))
+    text, text_ends, all_keys = out.tobytes(), ends.tolist(), keys.tobytes()
+    starts, pool_starts, lambdas = lists.starts.tolist(), candidates.starts.tolist(), batch.lambdas.tolist()
+    may_warn = batch.rules.asked_pins or batch.all_muted
+    for user, query in enumerate(batch.queries):
+        size, own_keys = (
+            starts[user + 1] - starts[user],
+            all_keys[_KEY_BYTES * starts[user] : _KEY_BYTES * starts[user + 1]],
+        )
+        # Caps apply per page, so a page that they kept short is not the last.
+        more = size == query.n or size < pool_starts[user + 1] - pool_starts[user]
+        yield Ranked(
+            own_keys,
+            text[text_ends[user] : text_ends[user + 1]],
+            batch.strategies[user],
+            lambdas[user],
+            next_cursor(query.options.cursor, own_keys) if more and query.route != "rank" else None,
+            warnings_for(model, Result(outcome, user)) if may_warn or query.options.interests else (),
+        )

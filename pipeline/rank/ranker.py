@@ -11,6 +11,7 @@ from polyrec.pipeline.bundle.model import Model
 from polyrec.pipeline.candidates.pool import Candidates
 from polyrec.pipeline.rank.features.definition import Inputs
 from polyrec.pipeline.rank.features.table import USER_FEATURES, FeatureTable, candidate_features, names_of
+from polyrec.pipeline.rank.kinds import of_kind
 from polyrec.pipeline.rank.novelty import long_tail_lift
 from polyrec.pipeline.users.interests import Interests
 
@@ -56,9 +57,11 @@ class Ranker:
                     "context": batch.users.context,
                 }
             )
-        scores = scores + candidates.shifts
         if len(self._weights) and batch.mode in ("personal", "anonymous"):
-            scores += self._unlearned.of(inputs, count) @ self._weights
+            scores = scores + self._unlearned.of(inputs, count) @ self._weights
+        if batch.kind:
+            scores = of_kind(self._model, batch, candidates, scores)
+        scores = scores + candidates.shifts
         if any(query.options.novelty for query in batch.queries):
             breadths = self._breadth.of(inputs, len(batch.sizes))[:, 0]
             rarity = self._model.tables.stats[candidates.products, self._model.stat_columns["rarity"]]

@@ -11,7 +11,7 @@ from polyrec.core.records import EVENT, UserState, key_of, pack_events, type_cod
 from polyrec.core.schema.lists import NO_OPTIONS, PastEvent
 from polyrec.core.schema.values import LAST_SECOND
 from polyrec.pipeline.bundle.model import Model
-from polyrec.pipeline.catalogue.table import find_row
+from polyrec.pipeline.catalogue.table import find_row, keys_of
 from polyrec.pipeline.kernel import kernel
 from polyrec.pipeline.live.counting import VISIT_SECONDS
 from polyrec.pipeline.output.cursor import served_before
@@ -65,7 +65,7 @@ class _Types(NamedTuple):
 
 class UserReader:
     def __init__(self, model: Model) -> None:
-        self._catalogue = model.catalogue
+        self._model, self._catalogue = model, model.catalogue
         self._vocabularies = model.vocabularies
         types = {
             name: model.manifest.event_type(name)
@@ -97,12 +97,24 @@ class UserReader:
                 context[user] = vocabularies.context.tokens(options.context)
             basket = options.item_ids if query.route == "similar" else []
             parts = state.events, _packed(options.history), _packed(basket), self._left_out(query, basket)
-            include_seen = True if query.route == "rank" and options.include_seen is None else options.include_seen
+            include_seen = options.only_seen or options.include_seen
+            include_seen = True if query.route == "rank" and include_seen is None else include_seen
             records += parts
             plans.append((*map(len, parts), _SEEN_RULES[include_seen], query.at or now))
         events, planned, arrays = np.frombuffer(b"".join(records), EVENT), np.array(plans), self._catalogue.arrays
-        histories = _histories(events, planned, (arrays.table_keys, arrays.table_rows, arrays.product_of), self._types)
+        table = arrays.table_keys, arrays.table_rows, arrays.product_of
+        histories = _histories(events, planned, *table, *self._types, self._model.scratch.slots)
         return Users._make((*histories, attributes, context, planned[:, -1].copy()))
+
+    def choices(self, query: Query, state: UserState) -> np.ndarray | None:
+        """The only items that the list may hold, where /rank or `only_seen` says so; -1 for unknown ones."""
+        options, types = query.options, self._types
+        given = self._catalogue.rows_of(keys_of(options.item_ids)) if query.route == "rank" else None
+        if not options.only_seen:
+            return given
+        events = np.frombuffer(state.events + _packed(options.history), EVENT)
+        seen = self._catalogue.rows_of(events["item"][~np.isin(events["type"], types.codes[types.weights == 0])])
+        return seen if given is None else np.intersect1d(given, seen)
 
     def _left_out(self, query: Query, basket: list[str]) -> bytes:
         """As dislikes, which are never listed and are no part of a history."""
@@ -159,14 +171,23 @@ def _in_time_order(events: np.ndarray, start: int, stored: int, total: int) -> n
 
 @kernel
 def _histories(
-    events: np.ndarray, plans: np.ndarray, table: tuple[np.ndarray, np.ndarray, np.ndarray], types: _Types
+    events: np.ndarray,
+    plans: np.ndarray,
+    table_keys: np.ndarray,
+    table_rows: np.ndarray,
+    product_of: np.ndarray,
+    type_codes: np.ndarray,
+    type_weights: np.ndarray,
+    repeats: np.ndarray,
+    opinions: np.ndarray,
+    is_disliked: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
     """A plan gives the bytes of a user's stored, sent, basket and left-out events, the rule for seen items, and now."""
     starts, blocked_starts = np.zeros(len(plans) + 1, np.int64), np.zeros(len(plans) + 1, np.int64)
     products, blocked = np.empty(len(events), np.int32), np.empty(len(events), np.int32)
     times, weights = np.empty(len(events), np.uint32), np.empty(len(events), np.float32)
     disliked, visit_starts = np.empty(len(events), np.int32), np.empty(len(plans), np.int64)
-    (table_keys, table_rows, product_of), start, kept, left_out = table, 0, 0, 0
+    start = kept = left_out = 0
     for user in range(len(plans)):
         stored, sent = plans[user, 0] // events.itemsize, plans[user, 1] // events.itemsize
         basket, rule, dislikes = plans[user, 2] // events.itemsize, plans[user, 4], 0
@@ -177,23 +198,24 @@ def _histories(
             if item < 0:
                 continue
             product, kind = product_of[item], 0
-            for known in range(1, len(types.codes)):
-                if types.codes[known] == event.type:
+            for known in range(1, len(type_codes)):
+                if type_codes[known] == event.type:
                     kind = known
-            if types.opinions[kind] < 0:
-                disliked[dislikes], dislikes = product, dislikes + 1
-            for earlier in range(dislikes - 1 if types.opinions[kind] > 0 else -1, -1, -1):
-                if disliked[earlier] == product:
-                    disliked[earlier], dislikes = disliked[dislikes - 1], dislikes - 1
-            if not types.weights[kind]:
+            if opinions[kind] < 0:
+                disliked[dislikes], dislikes, is_disliked[product] = product, dislikes + 1, 1
+            elif dislikes and opinions[kind] > 0:
+                is_disliked[product] = 0
+            if not type_weights[kind]:
                 continue
-            if rule == _HIDE_SEEN or (rule == _SEEN_BY_TYPE and not types.repeats[kind]):
+            if rule == _HIDE_SEEN or (rule == _SEEN_BY_TYPE and not repeats[kind]):
                 blocked[left_out], left_out = product, left_out + 1
             # A basket stands in for the history, which then only says what to leave out.
             if not basket or at >= start + stored + sent:
-                products[kept], times[kept], weights[kept], kept = product, event.time, types.weights[kind], kept + 1
-        blocked[left_out : left_out + dislikes] = disliked[:dislikes]
-        start, left_out = start + total, left_out + dislikes
+                products[kept], times[kept], weights[kept], kept = product, event.time, type_weights[kind], kept + 1
+        for product in disliked[:dislikes]:
+            if is_disliked[product]:
+                blocked[left_out], left_out, is_disliked[product] = product, left_out + 1, 0
+        start += total
         starts[user + 1], blocked_starts[user + 1] = kept, left_out
         visit_starts[user] = visit_start(times, starts[user], kept, plans[user, 5])
     return starts, products[:kept], times[:kept], weights[:kept], blocked_starts, blocked[:left_out], visit_starts

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -25,9 +26,12 @@ class Loaded(NamedTuple):
 
 
 class LoadedModels:
-    def __init__(self, home: Home, store: Store, experiment_versions: Callable[[], set[str]]) -> None:
+    def __init__(
+        self, home: Home, store: Store, experiment_versions: Callable[[], set[str]], keeps_impressions: bool = True
+    ) -> None:
         self._home, self._registry = home, Registry(home)
         self._store = store
+        self._own_showings = None if keeps_impressions else Counter[int]()  # of new items; it outlasts a model
         self._experiment_versions = experiment_versions
         self._lock = asyncio.Lock()
         self._retry_at: dict[str, float] = {}
@@ -71,7 +75,7 @@ class LoadedModels:
             return self._open(previous)
 
     def _open(self, version: str | None) -> ServedModel:
-        return ServedModel(self._registry.path_or_live(version), self._home, self._store)
+        return ServedModel(self._registry.path_or_live(version), self._home, self._store, self._own_showings)
 
     async def _load(self, version: str) -> ServedModel:
         return await asyncio.to_thread(self._open, version)

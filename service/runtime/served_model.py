@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,9 +19,10 @@ PATIENCE_SECONDS = 2.0
 
 
 class ServedModel:
-    def __init__(self, folder: Path, home: Home, store: Store) -> None:
+    def __init__(self, folder: Path, home: Home, store: Store, own_showings: Counter[int] | None = None) -> None:
         """Takes seconds and may run in a thread. Afterwards only the event loop may use the model."""
         self.recommender = Recommender(folder)
+        self.recommender.model.new_items.own_showings = own_showings
         self.catalogue = self.recommender.catalogue
         self.version: str = self.recommender.version
         self.version_json = orjson.dumps(self.version)

@@ -1,0 +1,40 @@
+"""The places of a list that are reserved: for the new items that are tried out, and for each of the user's tastes."""
+
+import numpy as np
+
+from polyrec.pipeline.candidates.exploring import UNTOUCHED_PLACES
+from polyrec.pipeline.diversify.aggregator import Reservations
+from polyrec.pipeline.kernel import kernel
+from polyrec.pipeline.users.interests import COVERED_PLACES, places_owed
+
+NEW_ITEM = 1  # a label; interest i has the bit above it by i + 1
+_MOST_LOSS = 6.0  # in log-odds. Beyond it, a rule or the ranker has spoken against the taste
+
+
+@kernel
+def reserve(n: int, pinned: np.ndarray, labels: np.ndarray, new_items: int, claims: np.ndarray) -> Reservations:
+    """New items are spread evenly below the top. A taste's place is the last that keeps it at what it is owed."""
+    size = n if new_items else min(n, COVERED_PLACES)
+    reservations = Reservations(labels, np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size))
+    for number in range(new_items):
+        position = UNTOUCHED_PLACES + int((number + 0.5) * (n - UNTOUCHED_PLACES) / new_items)
+        _book(reservations, pinned, UNTOUCHED_PLACES, position, NEW_ITEM, number + 1, np.inf)
+    for position in range(1, min(n, COVERED_PLACES)):
+        for interest, claim in enumerate(claims):
+            owed = places_owed(claim, position + 1)
+            if owed > places_owed(claim, position):
+                _book(reservations, pinned, 1, position, NEW_ITEM << (interest + 1), owed, _MOST_LOSS)
+    return reservations
+
+
+@kernel
+def _book(
+    reservations: Reservations, pinned: np.ndarray, first: int, position: int, label: int, count: int, loss: float
+) -> None:
+    """Takes the nearest free position from `first` on."""
+    _, wanted, enough, most_loss = reservations
+    for distance in range(len(wanted)):
+        for at in (position - distance, position + distance):
+            if first <= at < len(wanted) and not wanted[at] and (at >= len(pinned) or pinned[at] < 0):
+                wanted[at], enough[at], most_loss[at] = label, count, loss
+                return
