@@ -15,18 +15,15 @@ MAX_DISTINCT_LISTS = 20
 MAX_PLACEMENT_RULES = 100
 
 Count = Annotated[int, Field(ge=1, le=MAX_N, description="How many items")]
-OptionalCount = Annotated[
-    Count | None, EmptyAsMissing, Field(description=f"How many items. Default: the placement's, else {DEFAULT_N}")
-]
+OptionalCount = Annotated[Count | None, Field(description=f"Default: the placement's, else {DEFAULT_N}")]
 Lambda = Annotated[
     Annotated[float, Field(ge=0, le=MAX_LAMBDA, allow_inf_nan=False)] | None,
-    EmptyAsMissing,
     Field(
         alias="lambda", description="0 is pure relevance and larger is more diverse. Default: the model's suggestion"
     ),
 ]
 OptionalKind = Annotated[
-    Kind | None, EmptyAsMissing, Field(description="Of /similar: alternatives, or what is chosen along. Default: both")
+    Kind | None, Field(description="Of /similar: alternatives, or what is chosen along. Default: both")
 ]
 Rules = Annotated[list[Rule], Field(max_length=MAX_PLACEMENT_RULES)]
 
@@ -49,9 +46,9 @@ class BatchEntry(ListBody):
     route: Route = "recommend"
     user_id: Annotated[UserId | None, EmptyAsMissing] = None
     item_id: OptionalId = None
-    kind: OptionalKind = None
-    diversity: Lambda = None
-    n: OptionalCount = None
+    kind: Annotated[OptionalKind, EmptyAsMissing] = None
+    diversity: Annotated[Lambda, EmptyAsMissing] = None
+    n: Annotated[OptionalCount, EmptyAsMissing] = None
 
     @model_validator(mode="after")
     def _fits_its_route(self) -> Self:

@@ -99,10 +99,11 @@ class Guard:
             role = self._role_in_query(query_string)
         else:
             role = self._role_of(headers.get(b"authorization", b"")) if self._digests else Role.ADMIN
+        is_public = role is Role.PUBLIC
         # Anyone can read the script and the public key, so it does not matter where they are used.
-        if not (role is Role.PUBLIC and self._digests) and route != SCRIPT:
+        if not (is_public and self._digests) and route != SCRIPT:
             self._check_host_and_origin(role, route, headers)
-        if role is Role.ADMIN or (role is Role.PUBLIC and method == "POST" and route in PUBLIC_ROUTES):
+        if (is_public and method == "POST" and route in PUBLIC_ROUTES) or role is Role.ADMIN:
             return role
         if role < (needed := role_needed(method, route)):
             raise self._refusal(role, needed)

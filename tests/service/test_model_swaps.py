@@ -1,30 +1,20 @@
-import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 
-from polyrec.core.bundle import read_manifest, write_manifest
 from polyrec.core.home import Home
 from polyrec.core.registry import Registry
 from tests.service.calls import item_ids, ok, refusal
 from tests.support.redis import wait_until
 from tests.support.server import free_port, polyrec, serving
+from tests.support.versions import add_version
 
 
 @pytest.fixture
 def registry(home_copy):
     return Registry(Home.open(home_copy))
-
-
-def add_version(registry, suggested_lambda=0.0):
-    """A copy of the live model, which replies tell apart by their lambda."""
-    version, live = registry.next_version(), registry.path_or_live()
-    folder = shutil.copytree(live, live.with_name(version))
-    changes = {"version": version, "suggested_lambda": suggested_lambda}
-    write_manifest(folder, read_manifest(folder).model_copy(update=changes))
-    return version
 
 
 def damage(registry, version):
