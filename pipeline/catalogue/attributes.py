@@ -9,113 +9,29 @@ reused, so a value that no item has any longer keeps its seventy bytes or so unt
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from polyrec.core.records import MARKS
-from polyrec.pipeline.catalogue.edits import NO_ROWS, Edits
+from polyrec.pipeline.catalogue.codes import (
+    SEVERAL,
+    ValueTest,
+    find_first_codes,
+    list_items,
+    mark_items,
+    patch_codes,
+    spread_codes,
+)
+from polyrec.pipeline.catalogue.edits import Edits
 from polyrec.pipeline.catalogue.fields import Record, filter_values, number_in
 from polyrec.pipeline.catalogue.growing import Columns
 from polyrec.pipeline.catalogue.ragged import Ragged, open_texts
 from polyrec.pipeline.catalogue.table import KeyedRows, keys_of
-from polyrec.pipeline.kernel import kernel
 
 _SPELLING_FOLLOWS = b"\xff"  # in `texts`, between a value in lower case and the value itself; UTF-8 has no such byte
 _LONGEST_TEXT = 200
 _FOUND_BY_SEARCH = frozenset({"item_id", "title", "description", "image_url"})
-_SCRAMBLE = np.uint64(0x5851F42D4C957F2D)
 _NAMES_FILE = "field_names.json"
-
-
-class ValueTest(NamedTuple):
-    """Passed by the ascending `codes`, and by numbers from `low` to `high`."""
-
-    field: int
-    codes: np.ndarray = NO_ROWS
-    low: float = np.inf
-    high: float = -np.inf
-
-
-@kernel
-def _first_codes(
-    test: ValueTest,
-    any_value: bool,
-    numbers: np.ndarray,
-    field_of: np.ndarray,
-    item_codes: tuple[np.ndarray, np.ndarray, np.ndarray],
-    rows: np.ndarray,
-    found: np.ndarray,
-) -> None:
-    field, wanted, low, high = test
-    codes, start, length = item_codes
-    for i in range(len(rows)):
-        found[i] = -1
-        for entry in range(start[rows[i]], start[rows[i]] + length[rows[i]]):
-            code = codes[entry]
-            if field_of[code] == field and (
-                any_value
-                or (wanted[np.searchsorted(wanted[:-1], code)] == code if len(wanted) else low <= numbers[code] <= high)
-            ):
-                found[i] = code
-                break
-
-
-@kernel
-def _mark_items(firsts: np.ndarray, ends: np.ndarray, starts: np.ndarray, items: np.ndarray, hit: np.ndarray) -> None:
-    """Marks the items of each run of codes."""
-    for run in range(len(firsts)):
-        for row in items[starts[firsts[run]] : starts[ends[run]]]:
-            hit[np.uint32(row)] = True  # unsigned, which spares Numba its check for a negative index
-
-
-@kernel
-def _recount(
-    rows: np.ndarray,
-    before: tuple[np.ndarray, np.ndarray, np.ndarray],
-    codes: np.ndarray,
-    ends: np.ndarray,
-    field_of: np.ndarray,
-    counts: tuple[np.ndarray, np.ndarray],
-) -> np.ndarray:
-    """Updates how many items have each value and each field, and returns the pairs of field and row that change."""
-    old_codes, start, length = before
-    value_items, field_items = counts
-    digests, changed, size = np.zeros((2, len(field_items)), np.uint64), [(0, 0)], 0
-    for at, row in enumerate(rows):
-        sides = old_codes[start[row] : start[row] + length[row]], codes[ends[at] : ends[at + 1]]
-        for side in range(2):
-            for code in sides[side]:
-                digests[side, field_of[code]] = (digests[side, field_of[code]] + np.uint64(code + 1)) * _SCRAMBLE
-        for side in range(2):
-            for code in sides[side]:
-                if digests[0, field_of[code]] != digests[1, field_of[code]]:
-                    value_items[code] += 2 * side - 1
-        for side in range(2):
-            for code in sides[side]:
-                field = field_of[code]
-                if digests[0, field] != digests[1, field]:
-                    field_items[field] += int(digests[1, field] != 0) - int(digests[0, field] != 0)
-                    changed.append((np.int64(field), np.int64(row)))
-                    size += 1
-                digests[0, field] = digests[1, field] = 0
-    pairs = np.empty((2, size), np.int32)
-    for at in range(size):
-        pairs[0, at], pairs[1, at] = changed[at + 1]
-    return pairs
-
-
-@kernel
-def _list_items(
-    item_codes: tuple[np.ndarray, np.ndarray, np.ndarray], new_code: np.ndarray, places: np.ndarray, items: np.ndarray
-) -> None:
-    """Renumbers the items' codes, and writes each item at the next of each code's `places`."""
-    codes, start, length = item_codes
-    for row in range(len(start)):
-        for entry in range(start[row], start[row] + length[row]):
-            codes[entry] = code = new_code[codes[entry]]
-            items[places[code]] = row
-            places[code] += 1
 
 
 def value_keys(pairs: Iterable[tuple[str, str]]) -> np.ndarray:
@@ -164,30 +80,32 @@ class Attributes:
     def spelling(self, code: int) -> str:
         return self.texts[code].rpartition(_SPELLING_FOLLOWS)[2].decode()
 
-    def put(self, rows: np.ndarray, records: Sequence[Record]) -> None:
+    def put(self, rows: np.ndarray, patches: Sequence[Record]) -> None:
+        """Gives the items these fields' values, and leaves their other fields."""
         distinct: dict[tuple[str, str], int] = {}
-        entries, ends = [], [0]
-        for record in records:
-            for name, value in record.items():
+        numbers, fields, entries, ends = self.field_numbers, [], [], [(0, 0)]
+        for patch in patches:
+            for name, value in patch.items():
+                fields.append(numbers.setdefault(name, len(numbers)))
                 for text in filter_values(name, value):
                     entries.append(distinct.setdefault((name, text), len(distinct)))
-            ends.append(len(entries))
-        codes, counts = self._add_values(list(distinct))[entries], (self.values["items"], self.fields["items"])
+            ends.append((len(fields), len(entries)))
+        self.fields.grow_to(len(numbers))
         self._item_codes.grow_to(int(rows.max()) + 1)
-        changed = _recount(rows, self._item_codes.arrays, codes, np.array(ends), self.values["field"], counts)
-        self._item_codes.put(rows, codes, np.diff(ends))
+        patched = np.array(fields, np.int32), self._add_values(list(distinct))[entries], np.array(ends)
+        counts = self.values["items"], self.fields["items"]
+        self._item_codes.put(rows, *patch_codes(rows, self._item_codes.arrays, patched, self.values["field"], counts))
         if self._follows_edits:
-            self.edits.add(*changed)
+            self.edits.add(fields, rows.repeat(list(map(len, patches))).tolist())
 
     def _add_values(self, pairs: list[tuple[str, str]]) -> np.ndarray:
-        known, numbers = self.values.count, self.field_numbers
+        known = self.values.count
         codes = self.values.add(value_keys(pairs))
         if new := [pair for pair, code in zip(pairs, codes.tolist(), strict=True) if code >= known]:
             added = np.arange(known, self.values.count)
-            self.values["field"][added] = [numbers.setdefault(name, len(numbers)) for name, _ in new]
+            self.values["field"][added] = [self.field_numbers[name] for name, _ in new]
             self.values["number"][added] = [number_in(text) for _, text in new]
             self.texts.put_bytes(added, [_text(*pair) for pair in new])
-            self.fields.grow_to(len(numbers))
         return codes
 
     def one_of(self, name: str, keys: np.ndarray) -> ValueTest:
@@ -200,7 +118,7 @@ class Attributes:
         hit, (first, end) = np.zeros(self.item_count, np.bool_), self._codes_in_range(test)
         codes = test.codes[test.codes < self._posting_starts.count - 1].astype(np.int64)
         runs = np.append(codes, first), np.append(codes + 1, end)
-        _mark_items(*runs, self._posting_starts["start"], self._postings["row"], hit)
+        mark_items(*runs, self._posting_starts["start"], self._postings["row"], hit)
         return hit
 
     def snapshot_rows_between(self, one: ValueTest, other: ValueTest) -> list[np.ndarray]:
@@ -224,10 +142,19 @@ class Attributes:
     def first_codes(self, name: str, rows: np.ndarray) -> np.ndarray:
         return self._first(ValueTest(self.field(name)), True, rows)
 
+    def all_first_codes(self, name: str) -> np.ndarray:
+        column, field = np.full(self.item_count, -1, np.int32), self.field(name)
+        if field >= 0:
+            codes = self.fields["first_code"].item(field), self.fields["end_code"].item(field)
+            spread_codes(*codes, self._posting_starts["start"], self._postings["row"], column)
+            rows = np.append(np.flatnonzero(column == SEVERAL), self.edits.since(0, field))
+            column[rows] = self.first_codes(name, rows)
+        return column
+
     def _first(self, test: ValueTest, any_value: bool, rows: np.ndarray) -> np.ndarray:
         found, values = np.empty(len(rows), np.int32), self.values
         rows = np.array(rows, np.int32)
-        _first_codes(test, any_value, values["number"], values["field"], self._item_codes.arrays, rows, found)
+        find_first_codes(test, any_value, values["number"], values["field"], self._item_codes.arrays, rows, found)
         return found
 
     def save(self, folder: Path) -> None:
@@ -245,6 +172,6 @@ class Attributes:
         starts = np.append(0, values["items"].cumsum())
         self._posting_starts["start"], self._posting_starts.count = starts, count + 1
         self._postings.grow_to(int(starts[-1]))
-        _list_items(self._item_codes.arrays, new_code, starts.copy(), self._postings["row"])
+        list_items(self._item_codes.arrays, new_code, starts.copy(), self._postings["row"])
         edges = values["field"].searchsorted(np.arange(self.fields.count + 1))
         self.fields.update(first_code=edges[:-1], end_code=edges[1:])

@@ -16,8 +16,16 @@ from polyrec.core.records import FROM_EVENTS, MARKS, ItemChanges
 from polyrec.core.schema.catalogue import ItemField
 from polyrec.core.schema.lists import Filter
 from polyrec.pipeline.catalogue.attributes import Attributes
-from polyrec.pipeline.catalogue.content import same_content
-from polyrec.pipeline.catalogue.fields import EMBEDDING, Record, listing_window, members, reply_piece
+from polyrec.pipeline.catalogue.content import changes_content
+from polyrec.pipeline.catalogue.fields import (
+    EMBEDDING,
+    ID_FIELDS,
+    LISTING_FIELDS,
+    Record,
+    filter_values,
+    listing_window,
+    reply_piece,
+)
 from polyrec.pipeline.catalogue.filters import Predicate
 from polyrec.pipeline.catalogue.growing import Columns
 from polyrec.pipeline.catalogue.products import Products
@@ -31,6 +39,7 @@ from polyrec.pipeline.catalogue.views import CodeColumn, Matches, RecentViews
 BATCH = 1000  # records that are held as Python objects at a time
 _STATE_FILE = "catalogue.json"
 _LAYOUT = 2
+_NO_ROWS = np.zeros(0, np.int32)
 
 
 class CatalogueArrays(NamedTuple):
@@ -186,19 +195,22 @@ class Catalogue:
         """`value_codes` for every item, kept between calls. Do not write to it, and fetch it anew after `apply`."""
         return self._code_columns.get(field, lambda: CodeColumn(self._attributes, field)).codes()
 
-    def search(self, text: str, limit: int) -> list[int]:
-        """The rows of the items whose id, title and category contain every word; best first, listed or not."""
-        rows = best_matches(self._searchable, text, limit)
-        exact = self.row_of(text)
-        return rows if exact < 0 else list(dict.fromkeys([exact, *rows]))[:limit]
+    def search(self, text: str, limit: int) -> Iterator[list[int]]:
+        """The rows of the items whose id, title and category contain every word; best first, listed or not.
+
+        Each step reads a part of the catalogue and gives the best so far. The catalogue may change between steps.
+        """
+        exact = [row for row in [self.row_of(text)] if row >= 0]
+        for rows in best_matches(self._searchable, text, limit):
+            yield list(dict.fromkeys(exact + rows))[:limit]
 
     def apply(self, changes: ItemChanges) -> Changed:
         """Takes in changed records."""
-        self._edited = [np.zeros(0, np.int32)]
+        self._edited = [_NO_ROWS]
         if changes.catalogue_imported != self._imported:
             self._imported = changes.catalogue_imported
             self._relist_items_from_events()
-        touched = [np.zeros(0, np.int32)]
+        touched = [_NO_ROWS]
         touched += [self._put(changes.records[at : at + BATCH]) for at in range(0, len(changes.records), BATCH)]
         self.revision = changes.revision
         if (names := self._attributes.names_in_use()) != self.field_names:
@@ -234,31 +246,37 @@ class Catalogue:
         """Stores the records that differ from those held, and returns the products whose content they change."""
         known = self.item_count
         latest = {record["item_id"]: record for record in map(orjson.loads, texts)}
-        changed: list[tuple[int, Record, Encoded, bool]] = []
+        changed: list[tuple[int, Record, Encoded, Record, bool]] = []
         for row, record in zip(self._items.add(keys_of(latest)).tolist(), latest.values(), strict=True):
-            new, old = encode(record), self._records.encoded(row) if row < known else None
-            if new != old:
-                same = old and old.long == new.long and same_content(orjson.loads(old.short), orjson.loads(new.short))
-                changed.append((row, record, new, not same))
+            new = encode(record)
+            if row >= known:
+                changed.append((row, record, new, record, True))
+            elif difference := self._records.compare(row, record, new):
+                changed.append((row, record, new, difference[1], changes_content(*difference)))
         if not changed:
-            return np.zeros(0, np.int32)
-        numbers, records, encoded, new_content = zip(*changed, strict=True)
-        rows = np.array(numbers, np.int32)
+            return _NO_ROWS
+        numbers, records, encoded, patches, new_content = zip(*changed, strict=True)
+        rows, fields = np.array(numbers, np.int32), set[str]().union(*patches)
+        self._edited.append(rows)
 
         self._items["is_new"][known : self.item_count] = True
         self._records.put(rows, encoded)
-        self._replies.put_bytes(rows, list(map(reply_piece, records)))
-        self._searchable.put_bytes(rows, list(map(searchable, records)))
-        self._set_categories(rows, records)
-        self._set_listing(rows, records)
-        self._attributes.put(rows, records)
+        self._attributes.put(rows, patches)
+        if fields & {"item_id", *LISTING_FIELDS}:
+            self._set_listing(rows, records)
+        if fields & {"item_id", "title", "category"}:
+            self._replies.put_bytes(rows, list(map(reply_piece, records)))
+            self._searchable.put_bytes(rows, list(map(searchable, records)))
+            self._set_categories(rows, records)
+        if not fields & ID_FIELDS:
+            return self._products.variants["product_of"][rows[list(new_content)]]
         before = self._products.put(rows, records, self._items["key"][rows])
         after = self._products.variants["product_of"][rows]
         moved = before != after
         return np.concatenate([after[np.array(new_content) | moved], before[moved & (before >= 0)]])
 
     def _set_categories(self, rows: np.ndarray, records: Sequence[Record]) -> None:
-        firsts = [next(iter(members("category", record.get("category"))), "") for record in records]
+        firsts = [next(iter(filter_values("category", record.get("category"))), "") for record in records]
         names = [name for name in dict.fromkeys(firsts) if name]
         codes = dict(zip(names, self._categories.add(keys_of(names)).tolist(), strict=True))
         if new := {code: name.encode() for name, code in codes.items() if code >= len(self._category_names)}:
@@ -269,12 +287,11 @@ class Catalogue:
         windows = [listing_window(record, self._imported) for record in records]
         self._items["listed_from"][rows], self._items["listed_until"][rows] = zip(*windows, strict=True)
         self._items["from_events"][rows] = [bool(record.get(FROM_EVENTS)) for record in records]
-        self._edited.append(rows)
 
     def _relist_items_from_events(self) -> None:
         marked = np.flatnonzero(self._items["from_events"])
         for at in range(0, len(marked), BATCH):
-            rows = marked[at : at + BATCH]
+            self._edited.append(rows := marked[at : at + BATCH])
             self._set_listing(rows, list(map(self._records.short, rows)))
 
     def _current_arrays(self) -> CatalogueArrays:
@@ -310,5 +327,6 @@ def _load_kernels() -> None:
     sample.matches([{"item_id": "a"}], [], now=0).product_bitmap  # noqa: B018
     sample.fields_json(np.zeros(1, np.int32), ["a"])
     sample.describe_fields()
-    sample.search("a", limit=1)
+    sample.code_column("item_id")
+    list(sample.search("a", limit=1))
     sample.keys_starting(np.zeros(1, np.uint32))

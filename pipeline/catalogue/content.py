@@ -43,11 +43,10 @@ def content_tokens(record: Record) -> list[str]:
     return list(dict.fromkeys([*attribute_tokens(record), *(f"title={word}" for word in words[:MAX_TITLE_WORDS])]))
 
 
-def same_content(one: Record, other: Record) -> bool:
-    """Whether a model reads two records alike. Stock, listing times, links and a small step in price do not count."""
-    fields = [field for field in one.keys() | other.keys() if one.get(field) != other.get(field)]
-    before, after = ({field: record.get(field) for field in fields} for record in (one, other))
-    return _READ_WHOLE.isdisjoint(fields) and attribute_tokens(before) == attribute_tokens(after)
+def changes_content(record: Record, patch: Record) -> bool:
+    """Whether a model would notice. Stock, listing times, links and a small step in price do not count."""
+    before = {field: record.get(field) for field in patch}
+    return not _READ_WHOLE.isdisjoint(patch) or attribute_tokens(before) != attribute_tokens(patch)
 
 
 def _coarse(field: str, text: str) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from polyrec.pipeline.catalogue.growing import Columns
 
-NO_ROWS = np.zeros(0, np.int32)
+_NO_ROWS = np.zeros(0, np.int32)
 
 
 class _FieldEdits(Columns):
@@ -16,7 +16,7 @@ class _FieldEdits(Columns):
         super().__init__(None, "", row=np.int32, edit=np.int64)
         self._tidy_at = 0
 
-    def add(self, rows: np.ndarray, edit: int) -> None:
+    def add(self, rows: list[int], edit: int) -> None:
         known = self.count
         self.grow_to(known + len(rows))
         self["row"][known : self.count], self["edit"][known : self.count] = rows, edit
@@ -32,16 +32,17 @@ class Edits:
         self.latest = 0  # the snapshot is edit 0
         self._by_field: dict[int, _FieldEdits] = defaultdict(_FieldEdits)
 
-    def add(self, fields: np.ndarray, rows: np.ndarray) -> None:
+    def add(self, fields: list[int], rows: list[int]) -> None:
         """One more edit, in which each of the rows changed in the field beside it."""
         self.latest += 1
-        order = np.argsort(fields, kind="stable")
-        distinct, starts = np.unique(fields[order], return_index=True)
-        for field, changed in zip(distinct.tolist(), np.split(rows[order], starts[1:]), strict=False):
+        by_field = defaultdict(list)
+        for field, row in zip(fields, rows, strict=True):
+            by_field[field].append(row)
+        for field, changed in by_field.items():
             self._by_field[field].add(changed, self.latest)
 
     def since(self, edit: int, field: int) -> np.ndarray:
         """The rows that changed in the field after that edit. One may appear more than once."""
         if (log := self._by_field.get(field)) is None:
-            return NO_ROWS
+            return _NO_ROWS
         return log["row"][log["edit"][: log.count].searchsorted(edit, "right") : log.count]

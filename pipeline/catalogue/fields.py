@@ -1,5 +1,6 @@
 """What the fields of an item's record mean."""
 
+import functools
 import math
 import re
 from typing import Any
@@ -14,8 +15,9 @@ Record = dict[str, Any]
 ID_FIELDS = frozenset({"item_id", "group_id"})
 LISTING_FIELDS = frozenset({"available", "published_at", "expires_at", *MARKS})
 EMBEDDING = "embedding"
-PATH_STEP = " > "
+PATH_STEP, MOST_PATH_STEPS = " > ", 12
 
+_LONGEST_CACHED = 500
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+")
 
 
@@ -45,15 +47,22 @@ def _path(category: str) -> str:
     return PATH_STEP.join(steps) if all(steps) else category
 
 
+@functools.lru_cache(maxsize=4096)
+def _with_parents(categories: str) -> list[str]:
+    names = members("category", categories)
+    paths = [name.split(PATH_STEP)[:MOST_PATH_STEPS] for name in names]
+    parents = [PATH_STEP.join(steps[:depth]) for steps in paths for depth in range(1, len(steps))]
+    return list(dict.fromkeys(names + parents))
+
+
 def filter_values(field: str, value: Any) -> list[str]:
     """What a filter can find an item by: its members, then the categories above its own. Each appears once."""
-    if field == EMBEDDING and isinstance(value, list):
-        return [f"{len(value)} numbers"]
-    values = members(field, value)
     if field == "category":
-        paths = [name.split(PATH_STEP) for name in values]
-        values += [PATH_STEP.join(steps[:depth]) for steps in paths for depth in range(1, len(steps))]
-    return values if len(values) < 2 else list(dict.fromkeys(values))
+        text = shown(value) or ""
+        return _with_parents(text) if len(text) < _LONGEST_CACHED else _with_parents.__wrapped__(text)
+    if not isinstance(value, list):
+        return members(field, value)
+    return [f"{len(value)} numbers"] if field == EMBEDDING else list(dict.fromkeys(members(field, value)))
 
 
 def number_in(text: str) -> float:

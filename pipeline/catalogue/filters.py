@@ -8,7 +8,8 @@ import numpy as np
 
 from polyrec.core.schema.lists import Condition, Filter, Values
 from polyrec.core.schema.values import as_number
-from polyrec.pipeline.catalogue.attributes import Attributes, ValueTest, value_keys
+from polyrec.pipeline.catalogue.attributes import Attributes, value_keys
+from polyrec.pipeline.catalogue.codes import ValueTest
 from polyrec.pipeline.catalogue.fields import members
 
 

@@ -31,6 +31,15 @@ def encode(record: Record) -> Encoded:
     return Encoded(orjson.dumps(short), orjson.dumps(long) if long else b"")
 
 
+def _patch_between(before: Record, after: Record) -> Record:
+    """The fields that differ, with None for those that are gone. Unlike in Python, true is not 1."""
+    return dict.fromkeys(before.keys() - after.keys()) | {
+        field: value
+        for field, value in after.items()
+        if value != (old := before.get(field)) or (type(value) is not str and repr(value) != repr(old))
+    }
+
+
 @inlined
 def _find_member(data: np.ndarray, at: int, end: int, key: np.ndarray) -> tuple[int, int]:
     """Where the value after `key` lies in the compact JSON object data[at:end]; nowhere if it has no such member."""
@@ -94,8 +103,13 @@ class Records:
     def __init__(self, folder: Path | None, spool: Path | None) -> None:
         self._short, self._long = open_texts(folder, "records", spool), open_texts(folder, "long_fields", spool)
 
-    def encoded(self, row: int) -> Encoded:
-        return Encoded(self._short[row], self._long[row])
+    def compare(self, row: int, record: Record, encoded: Encoded) -> tuple[Record, Record] | None:
+        """The record that is held, or enough of it, and the patch from it to this one. None if they are the same."""
+        if encoded.long != self._long[row]:
+            return (held := self.whole(row)), _patch_between(held, record)
+        if encoded.short != (short := self._short[row]):
+            return (held := orjson.loads(short)), _patch_between(held, orjson.loads(encoded.short))
+        return None
 
     def short(self, row: int) -> Record:
         """Without its description and embedding."""

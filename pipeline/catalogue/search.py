@@ -1,6 +1,7 @@
 """Finding items by id, title or category, by a scan that needs no index to keep up to date."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from polyrec.pipeline.catalogue.fields import Record, shown
 from polyrec.pipeline.catalogue.ragged import Ragged
 from polyrec.pipeline.kernel import kernel
 
+ROWS_PER_STEP = 10_000
 _END_OF_ID, _END_OF_TITLE = b"\n\x1f"
 _LONGEST = 2**16  # among equally good matches, shorter texts come first, up to this length
 _MOST_WORDS = 8
@@ -76,12 +78,11 @@ def containing(texts: Ragged, rows: np.ndarray, query: str) -> tuple[np.ndarray,
     return rows, scores
 
 
-def best_matches(texts: Ragged, query: str, limit: int) -> list[int]:
-    if not query.split():
-        return []
-    rows, scores = containing(texts, np.arange(len(texts), dtype=np.int32), query)
-    lengths = np.minimum(texts.arrays[2][rows], _LONGEST - 1)
-    order = (lengths - scores.astype(np.int64) * _LONGEST) * len(texts) + rows
-    if limit < len(order):
-        order = np.partition(order, limit)[:limit]
-    return (np.sort(order) % len(texts)).tolist()
+def best_matches(texts: Ragged, query: str, limit: int) -> Iterator[list[int]]:
+    """The best rows so far, after each part of the texts. The last is the answer."""
+    count, best = len(texts) if query.split() else 0, np.zeros(0, np.int64)
+    for first in range(0, count + 1, ROWS_PER_STEP):
+        rows, scores = containing(texts, np.arange(first, min(first + ROWS_PER_STEP, count), dtype=np.int32), query)
+        lengths = np.minimum(texts.arrays[2][rows], _LONGEST - 1)
+        best = np.sort(np.append(best, (lengths - scores.astype(np.int64) * _LONGEST) * count + rows))[:limit]
+        yield (best % max(count, 1)).tolist()

@@ -9,6 +9,7 @@ from polyrec.pipeline.kernel import kernel
 
 MOST_FIELDS = 200
 MOST_VALUES = 2000  # in one reply
+_MOST_SEARCHED = 50_000  # of the most common values, so that other requests do not wait long
 _NEARLY_ALL = 0.95
 
 
@@ -52,8 +53,13 @@ def describe_fields(attributes: Attributes, only: str | None, text: str, limit: 
     spelling = attributes.spelling
 
     codes = np.flatnonzero(spelled & (field_of == attributes.field(only)) if only else spelled).astype(np.int32)
+    searched = (
+        codes[np.argpartition(-items[codes], _MOST_SEARCHED)[:_MOST_SEARCHED]]
+        if text and len(codes) > _MOST_SEARCHED
+        else codes
+    )
     common = np.full((len(counts), min(limit, MOST_VALUES // max(len(names), 1))), -1, np.int32)
-    _most_common(containing(attributes.texts, codes, text)[0], field_of, items, common)
+    _most_common(containing(attributes.texts, searched, text)[0], field_of, items, common)
     leading = np.full((len(counts), 2), -1, np.int32)
     _most_common(codes, field_of, items, leading)
 

@@ -100,7 +100,7 @@ class CodeColumn:
 
     def __init__(self, attributes: Attributes, name: str) -> None:
         self._attributes, self._name, self._edit = attributes, name, attributes.edits.latest
-        self._codes = self._buffer = attributes.first_codes(name, np.arange(attributes.item_count, dtype=np.int32))
+        self._codes = self._buffer = attributes.all_first_codes(name)
 
     def codes(self) -> np.ndarray:
         attributes = self._attributes

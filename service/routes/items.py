@@ -1,5 +1,6 @@
 """The live catalogue."""
 
+import asyncio
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -58,7 +59,10 @@ async def search_items(
     """Finds items, listed or not, by id or by words of the title or category. Best first."""
     model = call.worker.models.loaded.live
     await call.worker.current_state(model)
-    return ItemsReply(items=[_item(model, model.catalogue.record(row), row) for row in model.catalogue.search(q, n)])
+    for best_so_far in model.catalogue.search(q, n):
+        rows = best_so_far
+        await asyncio.sleep(0)  # a large catalogue takes a while, and other requests go on meanwhile
+    return ItemsReply(items=[_item(model, model.catalogue.record(row), row) for row in rows])
 
 
 @router.get("/items/fields")

@@ -135,7 +135,7 @@ def check_items(catalogue, records, imported):
         assert orjson.loads(b"{%s}" % members) == {name: record.get(name) for name in names}
     titles = [record.get("title", "").lower() for record in records]
     expected = [row for row, title in enumerate(titles) if "shirt" in title and "été" in title]
-    assert sorted(catalogue.search("SHIRT Été", 1000)) == expected
+    assert sorted(list(catalogue.search("SHIRT Été", 1000))[-1]) == expected
 
 
 def check_products(catalogue, records):
@@ -157,6 +157,11 @@ def test_snapshot_and_live_changes_match_a_dict_of_records(tmp_path, monkeypatch
 
     def changes(revision, count, imported):
         records = [random_record(rng) for _ in range(count)] + rng.sample(list(model.values()), min(len(model), 2))
+        for record in rng.sample(list(model.values()), min(len(model), count, 3)):  # edits of a single field
+            field = rng.choice([*ATTRIBUTES, "title", "description", "group_id", "available", "category"])
+            edited = {name: value for name, value in record.items() if name != field}
+            records.append(edited | {name: value for name, value in random_record(rng).items() if name == field})
+        records = records[-1:] if count == 1 else records
         rng.shuffle(records)
         model.update((record["item_id"], record) for record in records)
         return ItemChanges(revision, [orjson.dumps(record) for record in records], imported)

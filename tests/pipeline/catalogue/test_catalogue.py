@@ -7,7 +7,7 @@ import pytest
 
 from polyrec.core.records import FROM_EVENTS, ItemChanges, key_of
 from polyrec.core.schema.lists import ListOptions
-from polyrec.pipeline.catalogue import attributes, views
+from polyrec.pipeline.catalogue import codes, search, views
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.snapshot import stream_snapshot, write_snapshot
 from polyrec.pipeline.catalogue.table import find_row
@@ -239,11 +239,12 @@ def test_replaced_text_is_given_back(open_with):
         (" ", 9, []),
     ],
 )
-def test_search_puts_the_best_matches_first(open_with, text, limit, found):
+def test_search_puts_the_best_matches_first(open_with, monkeypatch, text, limit, found):
+    monkeypatch.setattr(search, "ROWS_PER_STEP", 3)
     titles = {"4": "Tshirt", "3": "Shirts", "1": "Linen shirt, blue", "2": "Red shirt", "SHIRT": None}
     titles |= {"shirt": "Gift card", "a/b c": "Straße", "5": "草帽子"}
     shop = open_with(*({"item_id": item_id, "title": title, "available": False} for item_id, title in titles.items()))
-    assert [shop.item_id(row) for row in shop.search(text, limit)] == found
+    assert [shop.item_id(row) for row in list(shop.search(text, limit))[-1]] == found
 
 
 @pytest.mark.parametrize(
@@ -254,11 +255,11 @@ def test_search_finds_plurals_and_categories(open_with, text, found):
     items = [("Dome tent", ""), ("Peg", "Tents"), ("Tentacle", ""), ("Mug", "Coffee"), ("Coffee beans", "Food")]
     items += [("Torch battery", ""), ("Dried berries", "")]
     shop = open_with(*({"item_id": str(row), "title": t, "category": c} for row, (t, c) in enumerate(items)))
-    assert shop.search(text, 9) == found
+    assert list(shop.search(text, 9))[-1] == found
 
 
 def test_no_kind_of_bound_makes_a_request_wait_for_a_compilation(open_with):
     shop = open_with(*SHOP)
     for bounds in ({"gte": "now-1h"}, {"lte": "now"}, {"gt": 1}):
         matching(shop, {"price": bounds})
-    assert len(attributes._mark_items.signatures) == len(attributes._first_codes.signatures) == 1
+    assert len(codes.mark_items.signatures) == len(codes.find_first_codes.signatures) == 1
