@@ -5,7 +5,7 @@ import numpy as np
 from polyrec.pipeline.batch import Batch
 from polyrec.pipeline.bundle.model import Model
 from polyrec.pipeline.candidates.source import Proposals, source
-from polyrec.pipeline.content.likeness import EVERY_PRODUCT, Histories, most_alike
+from polyrec.pipeline.content.likeness import EVERY_PRODUCT, ProductHistories, most_alike
 from polyrec.pipeline.users.interests import Interests
 
 _SPARE = 8  # for products that are not listed now; the filter is applied here
@@ -16,7 +16,10 @@ def words(model: Model, batch: Batch, interests: Interests, quotas: np.ndarray) 
     if not (batch.personal and model.content.words):
         return []
     users, bitmap = batch.users, batch.rules.selection.bitmap
-    histories, blocked = Histories(users.starts, users.products, users.weights), (users.blocked_starts, users.blocked)
+    histories, blocked = (
+        ProductHistories(users.starts, users.products, users.weights),
+        (users.blocked_starts, users.blocked),
+    )
     allowed = EVERY_PRODUCT if bitmap is None else bitmap
     found = most_alike(model.content.words, histories, quotas + _SPARE, blocked, allowed, model.scratch.votes)
     return [Proposals(found, quotas)]

@@ -34,7 +34,8 @@ class Check:
         self.name, self.wanted = name, wanted
         self._bounds = rule if isinstance(rule, Condition) else None
         self._keys = value_keys((name, text) for text in ([] if self._bounds else members(name, rule)))
-        self.follows_clock = self._bounds is not None and _range(self._bounds, 0) != _range(self._bounds, 1)
+        limits = (rule.gt, rule.gte, rule.lt, rule.lte) if isinstance(rule, Condition) else ()
+        self.follows_clock = any(as_number(limit, now=0) < as_number(limit, now=1) for limit in limits)
 
     def test(self, attributes: Attributes, now: int) -> ValueTest:
         if self._bounds and (bounds := _range(self._bounds, now)):

@@ -20,7 +20,7 @@ _MOST_TERMS = _PAST * TERMS_PER_PRODUCT + 1
 _POSTINGS_PER_RESULT = 24
 
 
-class Histories(NamedTuple):
+class ProductHistories(NamedTuple):
     """History i is products[starts[i] : starts[i + 1]], oldest first."""
 
     starts: np.ndarray
@@ -28,7 +28,7 @@ class Histories(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of_each(cls, products: np.ndarray) -> "Histories":
+    def of_each(cls, products: np.ndarray) -> "ProductHistories":
         return cls(np.arange(len(products) + 1), products.astype(np.int32), np.ones(len(products), np.float32))
 
 
@@ -205,14 +205,16 @@ def _most_alike(
     return rows
 
 
-def likeness(out: np.ndarray, words: Words, histories: Histories, starts: np.ndarray, products: np.ndarray) -> None:
+def likeness(
+    out: np.ndarray, words: Words, histories: ProductHistories, starts: np.ndarray, products: np.ndarray
+) -> None:
     """For products[starts[i] : starts[i + 1]], writes their likeness to history i. It is about 1 for the same text."""
     _likeness(out, starts, products, tuple(histories), words.terms, words.embeddings)
 
 
 def most_alike(
     words: Words,
-    histories: Histories,
+    histories: ProductHistories,
     counts: np.ndarray,
     blocked: tuple[np.ndarray, np.ndarray],
     allowed: np.ndarray,
@@ -220,8 +222,11 @@ def most_alike(
 ) -> np.ndarray:
     """Up to counts[i] products for history i, roughly best first and padded with -1. The cost follows the count.
 
-    `blocked` is starts and products, as in Histories. `allowed` is a little-endian bitmap of products, or empty.
+    `blocked` is starts and products, as in ProductHistories. `allowed` is a little-endian bitmap of products, or empty.
     `votes` has a float32 zero for each product, also afterwards.
     """
     postings = tuple(words.postings)
     return _most_alike(tuple(histories), counts, blocked, allowed, words.terms, postings, words.recent, votes)
+
+
+Histories = ProductHistories

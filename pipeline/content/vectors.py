@@ -11,7 +11,7 @@ from polyrec.core.records import key_of
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.content import content_tokens
 from polyrec.pipeline.content.embeddings import unit_rows
-from polyrec.pipeline.content.likeness import LAST, Histories, likeness, most_alike
+from polyrec.pipeline.content.likeness import LAST, ProductHistories, likeness, most_alike
 from polyrec.pipeline.content.words import Words, in_batches
 
 _TIE_BREAK = 1e-4
@@ -35,7 +35,7 @@ def word_neighbours(words: Words, products: np.ndarray, allowed: np.ndarray, vot
         return WordNeighbours(
             products, np.zeros((len(products), 0), np.int32), np.zeros((len(products), 0), np.float32)
         )
-    each = Histories.of_each(products)
+    each = ProductHistories.of_each(products)
     found = most_alike(words, each, np.full(len(products), _NEIGHBOURS), (each.starts, each.products), allowed, votes)
     alike = np.zeros((found.size, 3), np.float32)
     likeness(alike, words, each, each.starts * _NEIGHBOURS, found.clip(0).ravel())

@@ -20,17 +20,21 @@ from polyrec.service.runtime.served_model import ServedModel
 
 router = APIRouter(tags=["Items"])
 
+_ITEMS_PER_WRITE = 100
+
 
 @router.put("/items")
 @direct
 async def put_items(call: ThisCall, body: ItemsBody) -> UpdatedReply:
-    """Creates items, or updates the fields given. Null removes a field."""
+    """Creates items, or updates the fields given. Null removes a field. After a failure, send all of them again."""
     worker = call.worker
     _check_embeddings(body, worker.models.loaded.live)
-    await worker.writes.run(lambda: worker.store.put_items([_unmarked(item.changes()) for item in body.items]))
-    # A feed waits for this worker's catalogue, so that it cannot run far ahead of the lists.
-    with suppress(StoreUnavailableError):
-        await worker.current_state(worker.models.loaded.live)
+    for at in range(0, len(body.items), _ITEMS_PER_WRITE):
+        patches = [_unmarked(item.changes()) for item in body.items[at : at + _ITEMS_PER_WRITE]]
+        await worker.writes.run(worker.store.put_items, patches)
+        # Lists wait until the catalogue is level with the store, so a feed must not run far ahead of it.
+        with suppress(StoreUnavailableError):
+            await worker.current_state(worker.models.loaded.live)
     return UpdatedReply(updated=len(body.items))
 
 

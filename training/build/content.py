@@ -114,6 +114,3 @@ class ContentBuilder:
             before, progress = progress, (residual**2 / diagonal).sum(0) + 1e-20
             direction = residual / diagonal + progress / before * direction
         return ContentModel(self._keys[used], effects.astype(np.float32), typical.astype(np.float32))
-
-
-Content = ContentBuilder

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from polyrec.pipeline.content.likeness import Histories, likeness
+from polyrec.pipeline.content.likeness import ProductHistories, likeness
 from polyrec.pipeline.rank.features.definition import Inputs, features
 
 
@@ -12,5 +12,9 @@ def words(out: np.ndarray, inputs: Inputs) -> None:
     if known := inputs.model.content.words:
         users, candidates = inputs.users, inputs.candidates
         likeness(
-            out, known, Histories(users.starts, users.products, users.weights), candidates.starts, candidates.products
+            out,
+            known,
+            ProductHistories(users.starts, users.products, users.weights),
+            candidates.starts,
+            candidates.products,
         )

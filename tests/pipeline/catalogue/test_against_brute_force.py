@@ -10,7 +10,7 @@ import pytest
 
 from polyrec.core.records import FROM_EVENTS, ItemChanges, key_of
 from polyrec.core.schema.lists import ListOptions
-from polyrec.pipeline.catalogue import catalogue as catalogue_module
+from polyrec.pipeline.catalogue import stored
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.snapshot import write_snapshot
 
@@ -151,7 +151,7 @@ def check_products(catalogue, records):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_snapshot_and_live_changes_match_a_dict_of_records(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(catalogue_module, "BATCH", 16)
+    monkeypatch.setattr(stored, "BATCH", 16)
     rng = random.Random(seed)
     model = {}
 
@@ -166,7 +166,7 @@ def test_snapshot_and_live_changes_match_a_dict_of_records(tmp_path, monkeypatch
         model.update((record["item_id"], record) for record in records)
         return ItemChanges(revision, [orjson.dumps(record) for record in records], imported)
 
-    write_snapshot(tmp_path, changes(1, [0, 5, 200][seed % 3], imported=seed % 2 == 0))
+    write_snapshot(tmp_path, [changes(1, [0, 5, 200][seed % 3], imported=seed % 2 == 0)])
     catalogue = Catalogue(tmp_path)
     filters = [random_filter(rng) for _ in range(25)]
     for revision in range(2, 30):

@@ -31,7 +31,7 @@ def matching(catalogue, rules, now=NOW):
 @pytest.fixture
 def open_with(tmp_path):
     def opened(*records, imported=True):
-        write_snapshot(tmp_path, changes(*records, imported=imported))
+        write_snapshot(tmp_path, [changes(*records, imported=imported)])
         return Catalogue(tmp_path)
 
     return opened
@@ -180,7 +180,7 @@ def test_a_snapshot_is_written_without_holding_its_long_fields(tmp_path):
         records = [{"item_id": str(n), "description": f"{n:20000}", "embedding": [n + 0.5, 0.25]} for n in numbers]
         return changes(*records)._replace(revision=revision + len(records))
 
-    write_snapshot(tmp_path / "warm", items_since(990, 1000))
+    write_snapshot(tmp_path / "warm", [items_since(990, 1000)])
     tracemalloc.start()
     stream_snapshot(tmp_path, items_since)
     peak = tracemalloc.get_traced_memory()[1]
@@ -194,7 +194,7 @@ def test_a_snapshot_is_written_without_holding_its_long_fields(tmp_path):
 def test_items_added_after_the_first_snapshot_stay_new_in_later_ones(tmp_path):
     earlier = None
     for count, new in ((1, []), (2, ["hat"]), (3, ["m", "hat"])):
-        Catalogue.write(folder := tmp_path / str(count), [changes(*SHOP[:count][::-1])], earlier)
+        write_snapshot(folder := tmp_path / str(count), [changes(*SHOP[:count][::-1])], earlier)
         shop, earlier = Catalogue(folder), folder
         shop.apply(changes({"item_id": "put"}, SHOP[0] | {"price": 3}))
         assert list(map(shop.item_id, shop.new_item_rows())) == [*new, "put"]

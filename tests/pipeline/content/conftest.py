@@ -5,7 +5,7 @@ import pytest
 from polyrec.core.records import ItemChanges
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.content.content import Content
-from polyrec.pipeline.content.likeness import EVERY_PRODUCT, Histories, likeness, most_alike
+from polyrec.pipeline.content.likeness import EVERY_PRODUCT, ProductHistories, likeness, most_alike
 from polyrec.training.build.content import ContentBuilder
 
 ROOM = 2000
@@ -46,7 +46,9 @@ class Bundle:
         return out
 
     def _history(self, products):
-        return Histories(np.array([0, len(products)]), np.array(products, np.int32), np.ones(len(products), np.float32))
+        return ProductHistories(
+            np.array([0, len(products)]), np.array(products, np.int32), np.ones(len(products), np.float32)
+        )
 
 
 @pytest.fixture
