@@ -49,10 +49,3 @@ class ItemChanges(NamedTuple):
     revision: int
     records: list[bytes]  # JSON objects with `item_id`; `published_at` and `expires_at` are ISO 8601 in UTC
     catalogue_imported: bool  # whether the shop keeps a catalogue; if so, items marked FROM_EVENTS are not listed
-
-
-class Trends(NamedTuple):
-    """Recent activity by the wall clock, most active first."""
-
-    items: np.ndarray  # uint64 keys
-    counts: np.ndarray  # float32: people per item, each counting half as much every six hours

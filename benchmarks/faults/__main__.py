@@ -17,7 +17,7 @@ from benchmarks.faults.rig import Outcome, Rig, trained_shop
 from benchmarks.shop import report
 from tests.support.server import environment
 
-SCENARIOS = ("swaps", "kills", "interruptions", "outages", "shutdown", "restore", "replicas", "memory")
+SCENARIOS = ("swaps", "kills", "interruptions", "outages", "shutdown", "restore", "replicas", "memory", "year")
 
 
 def outcomes(scenario: str, rig: Rig) -> Iterator[Outcome]:
@@ -34,6 +34,9 @@ def main() -> None:
     parser.add_argument("--home", type=Path, help="a trained home to work on copies of (default: a generated shop)")
     parser.add_argument("--rounds", type=int, default=20, help="of swaps, and of kills on each store")
     parser.add_argument("--requests", type=int, default=1_000_000, help="in the memory scenario")
+    parser.add_argument("--days", type=int, default=365, help="in the year scenario, each with a feed")
+    parser.add_argument("--feed-items", type=int, default=5_000, help="in each feed; at least the home's own")
+    parser.add_argument("--days-between-trainings", type=int, default=30, metavar="DAYS", help="in the year scenario")
     parser.add_argument("--seed", type=int, default=0, help="of the pauses before faults")
     args = parser.parse_args()
     if unknown := set(args.scenarios) - set(SCENARIOS):
@@ -45,7 +48,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that its servers end with it
     kept = True
     with tempfile.TemporaryDirectory(prefix="polyrec-faults-") as folder:
-        rig = Rig(args.home or trained_shop(Path(folder)), Path(folder), args.rounds, args.requests, args.seed)
+        rig = Rig(args.home or trained_shop(Path(folder)), Path(folder), args)
         for scenario in args.scenarios or SCENARIOS:
             for case, figures, promises in outcomes(scenario, rig):
                 broken = [promise for promise, holds in promises.items() if not holds]

@@ -17,7 +17,7 @@ def run(rig: Rig) -> Iterator[Outcome]:
         victims = [{"redis"}, {"service"}, {"redis"}, {"redis", "service"}] if redis else [{"service"}, {"worker"}]
         with rig.service(redis, workers=2) as service:
             with Load(rig.shop, [service.url]) as load:
-                for victim in itertools.islice(itertools.cycle(victims), rig.rounds):
+                for victim in itertools.islice(itertools.cycle(victims), rig.flags.rounds):
                     load.wait_until_healthy()
                     rig.pause(0, LONGEST_PAUSE_SECONDS)
                     _kill_and_restart(rig, service, redis, victim)
@@ -27,7 +27,7 @@ def run(rig: Rig) -> Iterator[Outcome]:
             errors = service.errors()
             yield Outcome(
                 name,
-                {"kills": rig.rounds, **figures, "retries_recognised": recognised, "errors": errors},
+                {"kills": rig.flags.rounds, **figures, "retries_recognised": recognised, "errors": errors},
                 promises | {"a failure is a 503 or no reply": load.statuses() <= {200, 503, NO_REPLY} and not errors},
             )
 

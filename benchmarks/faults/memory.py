@@ -27,19 +27,19 @@ def run(rig: Rig) -> Iterator[Outcome]:
     with rig.service() as service:
         failed, samples = 0, []
         for _ in range(SAMPLES):
-            failed += _send(rig, service, rig.requests // SAMPLES)
+            failed += _send(rig, service, rig.flags.requests // SAMPLES)
             samples.append(processes.megabytes(service.process.pid, OWN))
     # The first quarter fills caches, and a median evens out the archiving's passing needs.
     quarter = SAMPLES // 4
     growth = round(median(samples[-quarter:]) - median(samples[quarter : 2 * quarter]), 1)
     yield Outcome(
         "one worker",
-        {"requests": rig.requests, "failed": failed, "growth_mb": growth, "own_mb": samples},
+        {"requests": rig.flags.requests, "failed": failed, "growth_mb": growth, "own_mb": samples},
         {"no request fails": not failed, "memory is flat": growth < MOST_GROWTH_MEGABYTES},
     )
 
     with rig.service(workers=2) as service:
-        failed = _send(rig, service, min(rig.requests, WARMING_REQUESTS))
+        failed = _send(rig, service, min(rig.flags.requests, WARMING_REQUESTS))
         own = sorted(processes.megabytes(pid, OWN) for pid in service.workers())
         resident = sorted(processes.megabytes(pid, "Rss") for pid in service.workers())
         items = next(model["items"] for model in service.api.get("/models").json()["models"] if model["live"])

@@ -54,3 +54,8 @@ def kill(pids: Iterable[int]) -> None:
 def megabytes(pid: int, *fields: str) -> float:
     rows = (line.split() for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines())
     return round(sum(int(row[1]) for row in rows if row[0].rstrip(":") in fields) * 1024 / 1e6, 1)
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

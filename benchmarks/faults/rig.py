@@ -4,6 +4,7 @@ import random
 import shutil
 import tempfile
 import time
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -92,10 +93,10 @@ class Service:
 
 
 class Rig:
-    def __init__(self, trained: Path, folder: Path, rounds: int, requests: int, seed: int) -> None:
-        self.trained, self.folder, self.rounds, self.requests = trained, folder, rounds, requests
+    def __init__(self, trained: Path, folder: Path, flags: Namespace) -> None:
+        self.trained, self.folder, self.flags = trained, folder, flags
         self.shop = Shop(trained)
-        self.random = random.Random(seed)
+        self.random = random.Random(flags.seed)
 
     def pause(self, least: float, most: float) -> None:
         time.sleep(self.random.uniform(least, most))

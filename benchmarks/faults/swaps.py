@@ -32,7 +32,7 @@ def run(rig: Rig) -> Iterator[Outcome]:
         # Nothing is written, so each version has one right list for a user.
         with Service(home, workers=2) as service:
             with Load(rig.shop, [service.url], writing=False) as load:
-                for number in range(rig.rounds):
+                for number in range(rig.flags.rounds):
                     _swap(service, versions[1], number)
                     until = time.monotonic() + rig.random.uniform(0.5, 1.5)
                     while time.monotonic() < until:
@@ -48,7 +48,7 @@ def run(rig: Rig) -> Iterator[Outcome]:
         last = {answer.body["model_version"] for answer in load.lists if answer.began > settled}
         yield Outcome(
             "two workers",
-            {"swaps": rig.rounds, **load.figures(), "batches": len(batches), **figures, "errors": errors},
+            {"swaps": rig.flags.rounds, **load.figures(), "batches": len(batches), **figures, "errors": errors},
             {
                 "no request fails": load.statuses() | {batch.status for batch in batches} == {200} and not errors,
                 "each list is its version's": not figures["lists_unlike_their_version"],

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import orjson
 
-from polyrec.core.home import LOG_LOCK as LOG_LOCK
 from polyrec.core.home import LOG_MANIFEST, Home, HomeBusyError, parse_versioned, write_atomically
 
 FORMAT = 2

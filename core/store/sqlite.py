@@ -1,5 +1,6 @@
 """The store in one SQLite file in the home."""
 
+import fcntl
 import sqlite3
 import sys
 import threading
@@ -8,8 +9,7 @@ from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-
-from filelock import FileLock
+from typing import BinaryIO
 
 from polyrec.core.errors import StoreUnavailableError
 from polyrec.core.home import Home, newer_format
@@ -61,7 +61,8 @@ class SqliteBackend:
         self._idle: deque[sqlite3.Connection] = deque()
         self._writer: sqlite3.Connection | None = None
         self._threads = threading.Lock()
-        self._processes = FileLock(home.locks_dir / "store", thread_local=False)
+        self._lock_path = home.locks_dir / "store"
+        self._lock_file: BinaryIO | None = None
 
     def read(self, user_keys: Sequence[bytes]) -> tuple[Sequence[bytes | None], int]:
         with self._reading() as db:
@@ -183,6 +184,9 @@ class SqliteBackend:
         with self._threads:
             connections, self._writer = [*self._idle, self._writer], None
             self._idle.clear()
+            if self._lock_file:
+                self._lock_file.close()
+                self._lock_file = None
         for db in filter(None, connections):
             db.close()
 
@@ -219,13 +223,32 @@ class SqliteBackend:
         if not self._threads.acquire(timeout=_WAIT_SECONDS):
             raise self._unavailable("it is busy")
         try:
-            with self._processes.acquire(_WAIT_SECONDS, poll_interval=0.001):
+            with self._among_processes():
                 self._writer = self._writer or _as_writer(self._connect())
                 yield self._writer
         except (sqlite3.DatabaseError, OSError) as error:
             raise self._unavailable(error) from error
         finally:
             self._threads.release()
+
+    @contextmanager
+    def _among_processes(self) -> Iterator[None]:
+        """On a file that stays open, since a FileLock costs more than the write itself."""
+        if self._lock_file is None:
+            self._lock_path.parent.mkdir(exist_ok=True)
+            self._lock_file = self._lock_path.open("ab")
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise self._unavailable("it is busy")
+            time.sleep(0.001)
+        try:
+            yield
+        finally:
+            fcntl.flock(self._lock_file, fcntl.LOCK_UN)
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

@@ -12,7 +12,7 @@ from polyrec.core.log import open_log
 from polyrec.core.records import EVENT, MARKS
 from polyrec.core.store import open_store
 from polyrec.core.syncing.importing import commit_import
-from polyrec.core.syncing.upkeep import sync
+from polyrec.core.syncing.sync import sync
 
 TEXT_COLUMNS = ("user_id", "item_id", "type", "event_id", "order_id", "session_id")
 
