@@ -67,28 +67,35 @@ class Store:
 
     def add_events(self, events: Sequence[Event]) -> int:
         """Gives the number that were new."""
+        return sum(self.add_each_event(events))
+
+    def add_each_event(self, events: Sequence[Event]) -> list[bool]:
+        """Gives whether each was new, so that the events of several requests can share one write."""
         packed = pack_events(
             [key_of(event.item_id) for event in events],
             [event.timestamp_ms // 1000 for event in events],
             [type_code(event.type) for event in events],
             [event.identity for event in events],
         )
-        by_owner = defaultdict(list)
-        for event, start in zip(events, range(0, len(packed), EVENT.itemsize), strict=True):
-            by_owner[owner_key(event)].append((event, packed[start : start + EVENT.itemsize]))
+        by_owner, is_new = defaultdict(list), [False] * len(events)
+        for number, event in enumerate(events):
+            by_owner[owner_key(event)].append(number)
 
         def append(key: bytes, value: bytes) -> Outcome:
             history, attributes, moved = unpack_user(value)
             rows = []
-            for event, record in by_owner[key]:
-                if not (holds(history, record) or (moved and holds(moved, record))):
+            for number in by_owner[key]:
+                record = packed[number * EVENT.itemsize : (number + 1) * EVENT.itemsize]
+                is_new[number] = not (holds(history, record) or holds(moved or b"", record))
+                if is_new[number]:
                     history += record
-                    rows.append(event_row(event))
-            if event.user_id is None:
+                    rows.append(event_row(events[number]))
+            if events[number].user_id is None:
                 history = history[-OWNERLESS_EVENTS * EVENT.itemsize :]
             return StoredUser(history, attributes, moved).pack() if rows else None, rows
 
-        return self._built(self.backend.update_users, by_owner, append)
+        self._built(self.backend.update_users, by_owner, append)
+        return is_new
 
     def put_users(self, patches: Sequence[Fields], filling: bool = False) -> None:
         """Each patch has a `user_id` and the attributes to set. Null removes one."""
