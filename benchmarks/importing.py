@@ -1,6 +1,8 @@
 """Times `polyrec import` into a new home, and again with the same file.
 
-python -m benchmarks.importing [--events 1000000 10000000] [--formats csv parquet]
+python -m benchmarks.importing [--events 1000000 10000000] [--formats csv parquet postgres]
+
+For `postgres`, it starts a server on loopback that holds the rows of the CSV file.
 """
 
 import argparse
@@ -10,12 +12,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing import get_context
 from pathlib import Path
 
 EVENTS_PER_USER = 50
 EVENTS_PER_ITEM = 100
-FORMATS = ("csv", "csv.gz", "parquet", "jsonl")
+FORMATS = ("csv", "csv.gz", "parquet", "jsonl", "postgres")
 
 
 def write_events(path: Path, count: int) -> None:
@@ -35,8 +39,27 @@ def write_events(path: Path, count: int) -> None:
     )
 
 
-def time_import(events: Path, home: Path) -> dict[str, float]:
-    command = [sys.executable, "-m", "polyrec", "import", "--home", str(home), "--events", str(events)]
+@contextmanager
+def events_in(kind: str, folder: str, count: int) -> Iterator[str]:
+    """What to give to --events."""
+    path = Path(folder, f"events.{'csv' if kind == 'postgres' else kind}")
+    # A child's peak memory starts from its parent's, so the parent stays small.
+    with get_context("spawn").Pool(1) as pool:
+        pool.apply(write_events, (path, count))
+    if kind != "postgres":
+        yield str(path)
+        return
+    from tests.ingest.servers import running_postgres
+
+    with running_postgres() as server:
+        server.run("CREATE UNLOGGED TABLE events (user_id text, item_id text, timestamp timestamp, type text)")
+        server.run(f"\\copy events FROM '{path}' CSV HEADER")
+        server.run("VACUUM events")
+        yield server.url()
+
+
+def time_import(events: str, home: Path) -> dict[str, float]:
+    command = [sys.executable, "-m", "polyrec", "import", "--home", str(home), "--events", events]
     start = time.perf_counter()
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     messages = process.stderr.read() if process.stderr else ""
@@ -54,15 +77,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, nargs="+", default=[10_000, 1_000_000, 10_000_000])
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=["csv"])
+    parser.add_argument("--once", action="store_true", help="leave out the repeated import")
     args = parser.parse_args()
     for count in args.events:
         for suffix in args.formats:
-            with tempfile.TemporaryDirectory() as folder:
-                events = Path(folder, f"events.{suffix}")
-                # A child's peak memory starts from its parent's, so the parent stays small.
-                with get_context("spawn").Pool(1) as pool:
-                    pool.apply(write_events, (events, count))
-                for run in ("first", "repeated"):
+            with tempfile.TemporaryDirectory() as folder, events_in(suffix, folder, count) as events:
+                for run in ("first",) if args.once else ("first", "repeated"):
                     figures = time_import(events, Path(folder, "home"))
                     print(json.dumps({"events": count, "format": suffix, "import": run, **figures}), flush=True)
 

@@ -47,8 +47,10 @@ def segment_events(body: Any) -> Iterator[dict[str, Any]]:
         products = _at(message, PRODUCTS)
         for product in products if isinstance(products, list) and products else [None]:
             fields = {name: _first(message, product, paths) for name, paths in PATHS.items()}
-            if fields["item_id"] is not None and not as_number(fields["quantity"]) <= 0:
-                yield _event(fields) | {"request_id": _first(message, product, _REQUEST_ID)}
+            event = _event(fields)
+            is_return = event["type"] == PURCHASE and as_number(fields["quantity"]) <= 0
+            if event["item_id"] is not None and not is_return:
+                yield event | {"request_id": _first(message, product, _REQUEST_ID)}
 
 
 def segment_logins(body: Any) -> Iterator[tuple[Any, Any]]:

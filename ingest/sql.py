@@ -35,3 +35,19 @@ def without_nulls(json: str) -> str:
 
 def fetch_row(connection: DuckDBPyConnection, query: str) -> tuple[Any, ...]:
     return connection.execute(query).fetchall()[0]
+
+
+def json_pointer(keys: Iterable[str]) -> str:
+    pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
+    return literal(pointer or "$")
+
+
+def json_patch(fields: Mapping[str, str], conditions: Mapping[str, str]) -> str:
+    """An object that has a key with a condition only where that holds."""
+    if set(conditions.values()) <= {"true"}:
+        return json_object(fields)
+    pairs = (
+        f"CASE WHEN {conditions.get(name, 'true')} THEN (json_object({literal(name)}, {value})::VARCHAR)[2:-2] END"
+        for name, value in fields.items()
+    )
+    return f"('{{' || concat_ws(',', {', '.join(pairs)}) || '}}')::JSON"

@@ -2,7 +2,6 @@
 
 import argparse
 import math
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from polyrec.commands.options import Commands, add_command
@@ -12,9 +11,11 @@ from polyrec.ingest.options import COLUMN_FLAGS, MAX_SKIPPED_PERCENT, TABLES, Im
 if TYPE_CHECKING:
     from polyrec.core.settings import Settings
 
+_LOCATIONS = "files, folders, s3://bucket/prefix or postgresql://user@host/name"
+
 
 def register(commands: Commands) -> None:
-    parser = add_command(commands, "import", "Load events, items and users from files.", run)
+    parser = add_command(commands, "import", "Load events, items and users from files, S3 or PostgreSQL.", run)
     add_import_flags(parser)
     parser.add_argument("--dry-run", action="store_true", help="only report what would be imported")
 
@@ -28,9 +29,11 @@ def run(args: argparse.Namespace) -> None:
 
 
 def add_import_flags(parser: argparse.ArgumentParser) -> None:
-    files = parser.add_argument_group("files", "CSV, TSV or JSON Lines (each may be gzipped), Parquet or xlsx.")
+    files = parser.add_argument_group("sources", "CSV, TSV, JSON Lines or XML (each may be gzipped), Parquet or xlsx.")
     for table in TABLES:
-        files.add_argument(f"--{table}", type=Path, nargs="+", action="extend", metavar="F", help="files or folders")
+        files.add_argument(f"--{table}", nargs="+", action="extend", metavar="F", help=_LOCATIONS)
+    for table in TABLES:
+        files.add_argument(f"--{table}-query", metavar="SQL", help=f"for a database (default: SELECT * FROM {table})")
     files.add_argument("--full", action="store_true", help="withdraw the items that --items lacks")
     files.add_argument("--force", action="store_true", help="let --full withdraw over 20%% of the catalogue")
     files.add_argument("--encoding", default="utf-8", help="of text files, such as cp1252 (default: utf-8)")
@@ -47,7 +50,10 @@ def add_import_flags(parser: argparse.ArgumentParser) -> None:
         help="share of unusable rows above which the import fails (default: %(default)g)",
     )
 
-    columns = parser.add_argument_group("columns", "Usual names are recognised. Repeat a flag if the tables differ.")
+    columns = parser.add_argument_group(
+        "columns",
+        "Usual names are recognised. Nested ones are dotted, as in properties.sku. Repeat a flag if the tables differ.",
+    )
     for role, flag in COLUMN_FLAGS.items():
         columns.add_argument(flag, dest=f"{role}_column", action="append", metavar="NAME")
     for flag, text in {
@@ -62,7 +68,12 @@ def add_import_flags(parser: argparse.ArgumentParser) -> None:
     values = parser.add_argument_group("values")
     values.add_argument("--event-type", metavar="TYPE", help="the type of events that have none")
     values.add_argument("--date-order", choices=["day-first", "month-first"], help="for dates such as 01/02/2024")
-    values.add_argument("--time-zone", default="UTC", metavar="ZONE", help="of times that name none (default: UTC)")
+    values.add_argument(
+        "--time-zone",
+        default="UTC",
+        metavar="ZONE",
+        help="of times that name none, as Europe/Berlin or +01:00 (default: UTC)",
+    )
     values.add_argument("--decimal", choices=["point", "comma"], help="for numbers such as 1,234")
     values.add_argument("--rating-scale", type=_not_negative, metavar="N", help="the highest possible rating")
 
@@ -81,7 +92,8 @@ def run_import(args: argparse.Namespace, settings: "Settings") -> None:
 def import_options(args: argparse.Namespace) -> ImportOptions:
     given = {name: value for name, value in vars(args).items() if value}
     return ImportOptions(
-        paths={table: given[table] for table in TABLES if table in given},
+        locations={table: given[table] for table in TABLES if table in given},
+        queries={table: given[f"{table}_query"] for table in TABLES if f"{table}_query" in given},
         headers={table: given[f"{table}_header"] for table in TABLES if f"{table}_header" in given},
         sheets={table: given[f"{table}_sheet"] for table in TABLES if f"{table}_sheet" in given},
         columns={role: given[f"{role}_column"] for role in COLUMN_FLAGS if f"{role}_column" in given},

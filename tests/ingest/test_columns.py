@@ -45,8 +45,9 @@ v,b,2024-01-02,Cap,,3,,desktop
 
 def test_extra_event_columns_need_flags(read):
     result = read(events=WIDE)
-    assert (result.items, result.users, result.contexts) == ({}, {}, [None] * 3)
-    assert "not used: Product Name, Dept, List Price, AGE_GROUP, device" in result.summary
+    assert result.items == {"a": {"title": "Mug"}, "b": {"title": "Cap"}}
+    assert (result.users, result.contexts) == ({}, [None] * 3)
+    assert "not used: Dept, List Price, AGE_GROUP, device" in result.summary
 
 
 def test_a_wide_table_supplies_the_latest_attributes(read):

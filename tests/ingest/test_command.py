@@ -1,6 +1,5 @@
 """`polyrec import` from files to home."""
 
-import json
 import os
 import subprocess
 import sys
@@ -8,91 +7,76 @@ from pathlib import Path
 
 import pytest
 
-from polyrec.cli import main
 from polyrec.commands.demo_shop import write_demo_shop
-from polyrec.core.home import Home
-from polyrec.core.log.reading import open_log
-from polyrec.core.settings import Settings
-from polyrec.core.store import open_store
 
 HOME = Path("polyrec-home")
 EVENTS = "user_id,item_id,timestamp\nu,a,2024-01-01 10:00\nu,a,2024-01-01 10:00\nv,b,2024-01-02 10:00\n"
 
 
-def run_import(*flags, **texts):
-    for table, text in texts.items():
-        Path(f"{table}.csv").write_text(text)
-    return main(["import", *flags, *(f"--{table}={table}.csv" for table in texts)])
-
-
-def logged():
-    with open_log(Home.open(HOME)) as log:
-        return log.execute("SELECT user_id, item_id, timestamp_ms FROM events ORDER BY position").fetchall()
-
-
-def stored_items():
-    with open_store(Home.open(HOME), Settings()) as store:
-        return {record["item_id"]: record for record in map(json.loads, store.items_since(0).records)}
-
-
-def test_the_demo_shop_loads_without_flags(capsys):
+def test_the_demo_shop_loads_without_flags(imported):
     write_demo_shop(Path("shop"), users=30)
-    assert main(["import", *(f"--{table}=shop/{table}.csv" for table in ("events", "items", "users"))]) == 0
-    summary = capsys.readouterr().err
-    assert "skipped" not in summary
-    assert "600 items added or changed, 30 users added or changed" in summary
-    assert len(logged()) == Path("shop/events.csv").read_text().count("\n") - 1
+    result = imported(*(f"--{table}=shop/{table}.csv" for table in ("events", "items", "users")))
+    assert "skipped" not in result.messages
+    assert "warning" not in result.messages
+    assert "600 items added or changed, 30 users added or changed" in result.messages
+    assert len(result.events) == Path("shop/events.csv").read_text().count("\n") - 1
 
 
-def test_repeated_and_overlapping_imports_add_nothing_twice(capsys):
-    run_import(events=EVENTS)
-    first = logged()
-    run_import(events=EVENTS)
+def test_repeated_and_overlapping_imports_add_nothing_twice(imported):
+    first = imported(events=EVENTS).events
     assert len(first) == 3
-    assert logged() == first
-    run_import(events="Customer ID;SKU;Date\nv;b;02.01.2024 10:00\nv;c;13.01.2024\n")
-    assert [event[:2] for event in logged()[3:]] == [("v", "c")]
-    assert "1 events added, 1 repeated" in capsys.readouterr().err
+    assert imported(events=EVENTS).events == first
+    result = imported(events="Customer ID;SKU;Date\nv;b;02.01.2024 10:00\nv;c;13.01.2024\n")
+    assert [event[:2] for event in result.events[3:]] == [("v", "c")]
+    assert "1 events added, 1 repeated" in result.messages
+
+
+def test_rows_that_share_an_event_id_keep_their_items(imported):
+    assert len(imported(events="event_id,user_id,item_id\ne,u,a\ne,u,b\ne,u,b\n").events) == 2
 
 
 @pytest.mark.parametrize(("flags", "items", "status"), [(["--dry-run"], "item_id\na\n", 0), ([], "title\nMug\n", 1)])
-def test_a_dry_run_or_a_bad_file_makes_no_home(capsys, flags, items, status):
-    assert run_import(*flags, events=EVENTS, items=items) == status
+def test_a_dry_run_or_a_bad_file_makes_no_home(imported, flags, items, status):
+    result = imported(*flags, events=EVENTS, items=items)
+    assert result.status == status
     assert not HOME.exists()
-    assert ("3 events added" in capsys.readouterr().err) == (status == 0)
+    assert ("3 events added" in result.messages) == (status == 0)
 
 
-def test_an_interrupted_import_leaves_the_home_as_it_was(monkeypatch):
+def test_an_interrupted_import_leaves_the_home_as_it_was(imported, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    run_import(events=EVENTS)
-    before = logged(), stored_items()
-    monkeypatch.setattr("polyrec.core.log.importing.commit", interrupt)
-    assert run_import(events=EVENTS + "w,c,2024-02-01\n", items="item_id,title\na,Mug\n") == 130
-    assert (logged(), stored_items()) == before
+    before = imported(events=EVENTS)
+    monkeypatch.setattr("polyrec.core.syncing.importing.commit", interrupt)
+    after = imported(events=EVENTS + "w,c,2024-02-01\n", items="item_id,title\na,Mug\n")
+    assert (after.status, after.events, after.items) == (130, before.events, before.items)
 
 
-def test_a_later_feed_clears_emptied_cells_and_can_withdraw(capsys):
-    run_import(items="item_id,title,sale_price\na,Mug,5\nb,Cap,\n")
+def test_a_later_feed_clears_emptied_cells_and_can_withdraw(imported):
+    imported(items="item_id,title,sale_price\na,Mug,5\nb,Cap,\n")
     feed = "item_id,title,sale_price\na,Mug,\n"
-    assert run_import("--full", items=feed) == 1
-    assert "--force" in capsys.readouterr().err
-    assert run_import("--full", "--force", items=feed) == 0
-    assert stored_items() == {
-        "a": {"item_id": "a", "title": "Mug"},
-        "b": {"item_id": "b", "title": "Cap", "available": False},
-    }
+    assert "--force" in imported("--full", items=feed).messages
+    items = imported("--full", "--force", items=feed).items
+    assert items["a"] == {"item_id": "a", "title": "Mug"}
+    assert (items["b"]["title"], items["b"]["available"]) == ("Cap", False)
 
 
-def test_skipped_rows_are_saved_in_the_home(capsys):
-    run_import(events=EVENTS + "u,,\n")
-    assert str(HOME / "skipped-rows.csv") in capsys.readouterr().err
+def test_skipped_rows_are_saved_in_the_home(imported):
+    assert str(HOME / "skipped-rows.csv") in imported(events=EVENTS + "u,,\n").messages
     assert "5,no item_id" in (HOME / "skipped-rows.csv").read_text()
 
 
-def test_the_machines_zone_and_locale_change_nothing():
+def test_a_catalogue_alone_is_imported_and_ids_that_do_not_join_it_are_named(imported):
+    assert imported(items="item_id,title\n007,Mug\n008,Cap\n").status == 0
+    assert "do not join" not in imported("--dry-run", events="user_id,item_id\nu,007\n").messages
+    messages = imported(events="user_id,item_id\nu,7\nu,8\n").messages
+    assert "do not join the catalogue's: 0 of the 2 items" in messages
+    assert "such as '7', and the catalogue '007'" in messages
+
+
+def test_the_machines_zone_and_locale_change_nothing(imported):
     Path("events.csv").write_text(EVENTS.replace("v,b", "é,b"), encoding="utf-8")
     environment = os.environ | {"TZ": "Asia/Bangkok", "LC_ALL": "th_TH", "PYTHONUTF8": "0"}
     subprocess.run([sys.executable, "-m", "polyrec", "import", "--events", "events.csv"], env=environment, check=True)
-    assert logged()[2] == ("é", "b", 1_704_189_600_000)
+    assert imported("--events", "events.csv").events[2:] == [("é", "b", 1_704_189_600_000)]

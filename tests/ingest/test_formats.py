@@ -204,3 +204,32 @@ def test_workbooks_too_large_to_unpack(read, monkeypatch):
         archive.writestr("xl/sharedStrings.xml", " " * (10**6 + 1))
     with pytest.raises(PolyrecError, match="unpacks to more than"):
         read("--items", "large.xlsx")
+
+
+def test_a_later_quote_cannot_swallow_rows_either(read):
+    text = 'id,title,price\na,"Wide 40 inch,300\nb,Cap,9\nc,Nail 2",1\n'
+    with pytest.raises(PolyrecError, match="line 2: a quote is opened"):
+        read(items=text)
+    items = read(items=text.replace(",", "\t") + 'd\t"Big" mug\t4\ne\t"A ""b"""\t5\n').items
+    assert [item["title"] for item in items.values()] == ['"Wide 40 inch', "Cap", 'Nail 2"', '"Big" mug', 'A "b"']
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_cells_of_several_lines_may_cross_the_readers_blocks(read, monkeypatch, delimiter):
+    monkeypatch.setattr("polyrec.ingest.formats.text.BLOCK_CHARACTERS", 23)
+    titles = {
+        f"i{n}": ["Plain", "One, two\nthree, four", 'A "b"\n\n' + "long line\n" * 9 + "end"][n % 3] for n in range(30)
+    }
+    text = as_text([["id", "price", "title"], *([id, 1, title] for id, title in titles.items())], delimiter=delimiter)
+    result = read(items=text + f"{delimiter}1{delimiter}x")
+    assert {id: item["title"] for id, item in result.items.items()} == titles
+    assert f"no item_id (line {text.count(chr(10)) + 1})" in result.summary
+
+
+def test_recboles_typed_headers(read):
+    result = read(
+        events="user_id:token\titem_id:token\trating:float\ttimestamp:float\n1\t7\t5\t1710331207\n",
+        items="item_id:token\tmovie_title:token_seq\tgenre:token_seq\tyear:float\n7\tThe Wall\tDrama Music\t1982\n",
+    )
+    assert result.events == [("1", "7", NOON_MS, "like")]
+    assert result.items == {"7": {"title": "The Wall", "category": "Drama|Music", "year": 1982}}

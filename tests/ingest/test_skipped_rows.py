@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import time
 from pathlib import Path
 
@@ -11,12 +12,12 @@ HEADER = "user_id,item_id,timestamp,note\n"
 GOOD = "u,a,1700000000,\n"
 BAD = {
     "no item_id": "ann@example.com,,1700000000,",
-    "unreadable time": "=cmd(),a,yesterday,",
+    "unreadable time": "bob,=cmd(),yesterday,",
     "time before 1970": "u,a,1969-01-01,",
     "time more than a day ahead": f"u,a,{time.time() + 3 * 86_400:.0f},",
     "item_id longer than 512 characters": f"u,{'é' * 513},1700000000,",
     "item_id rounded by a spreadsheet, as in 4.71E+12": "u,4.7102E+12,1700000000,",
-    "more cells than the header has": "u,a,1700000000,x,y",
+    "more cells than the header has": "Cy,cy-17,a,1700000000,y",
     "fewer cells than the header has": "u,a",
     "a row of totals": "Total,8,,",
 }
@@ -31,7 +32,8 @@ def test_reasons_come_with_the_lines_that_an_editor_shows(read):
     assert [(int(row["line"]), row["reason"]) for row in saved] == list(enumerate(BAD, first))
     for line, reason in enumerate(BAD, first):
         assert f"skipped 1: {reason} (line {line})" in result.summary
-    assert [row["user_id"] for row in saved[:2]] == ["[e-mail]", "'=cmd()"]
+    assert saved[1]["item_id"] == "'=cmd()"
+    assert not re.search("ann|bob|cy-", result.skipped_rows)
 
 
 def test_too_many_fail_the_whole_import(read):

@@ -69,3 +69,47 @@ def test_date_and_time_in_two_columns(read):
 def test_item_times_become_iso(read):
     items = read(items="item_id,published_at,expires_at\na,1710342240,31.12.9999\nb,0000-00-00,\n").items
     assert items == {"a": {"published_at": "2024-03-13T15:04:00Z", "expires_at": "9999-12-31T00:00:00Z"}, "b": {}}
+
+
+def test_a_zone_as_both_an_offset_and_a_name(read):
+    spellings = [
+        "2024-03-13 16:04:00 +0100 CET",
+        "2024-03-13 15:04:00.000 +0000 UTC",
+        "2024-03-13T16:04:00+01:00[Europe/Paris]",
+        "Wed Mar 13 2024 11:04:00 GMT-0400 (Eastern Daylight Time)",
+        "2024-03-13 20:34:00 UTC+05:30",
+        "13.03.2024 16:04 UTC+1",
+        "13.03.2024 16:04 Europe/Paris",
+    ]
+    assert times(read(events=events(*spellings))) == milliseconds("2024-03-13T15:04") * len(spellings)
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "UTC+05:30"])
+def test_the_time_zone_may_be_an_offset(read, zone):
+    assert times(read("--time-zone", zone, events=events("2024-03-13 20:34"))) == milliseconds("2024-03-13T15:04")
+
+
+@pytest.mark.parametrize("time", ["13.03.2024 15:04", "1710342240000"])
+def test_a_lone_column_of_times_is_used_whatever_its_name(read, time):
+    text = f"user,item,store_id,birthday,Zeitpunkt,size\nu,a,1710000000,1990-01-01,{time},42\n"
+    assert times(read(events=text)) == milliseconds("2024-03-13T15:04")
+
+
+def test_two_unknown_columns_of_times_are_both_named(read):
+    with pytest.raises(PolyrecError, match=r"'bestellt' and 'geliefert'.*--time-column"):
+        read(events="user,item,bestellt,geliefert\nu,a,2024-03-13,2024-03-15\n")
+
+
+def test_date_attributes(read):
+    text = "id,added,launch,Release Date,sizes\na,01/02/2024,13/02/2024 10:00,45364,10/12/14\nb,,1 Mar 2024,N/A,\n"
+    assert read(items=text).items == {
+        "a": {
+            "added": "2024-02-01",
+            "launch": "2024-02-13T10:00:00Z",
+            "release_date": "2024-03-13",
+            "sizes": "10/12/14",
+        },
+        "b": {"launch": "2024-03-01T00:00:00Z"},
+    }
+    with pytest.raises(PolyrecError, match=r"'01/02/2024' in column added.*--date-order"):
+        read(items="id,added\na,01/02/2024\n")

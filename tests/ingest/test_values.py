@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from polyrec.core.errors import PolyrecError
@@ -20,7 +22,7 @@ def column(read, name, cells, *flags):
         ("brand", ["12", "13"], ["12", "13"]),
         ("category", ["12", " a | b |", "Cafe\u0301"], ["12", "a|b", "Café"]),
         ("organic", ["TRUE", "false"], [True, False]),
-        ("available", ["Yes", "1", "in stock", "", "N", "0", "FALSE", "out_of_stock"], [True] * 4 + [False] * 4),
+        ("available", ["Yes", "1", "in stock", "", "N", "0", "-1", "out_of_stock"], [True] * 4 + [False] * 4),
     ],
 )
 def test_columns(read, name, cells, values):
@@ -77,3 +79,25 @@ def test_orders_are_purchases_and_returns_are_left_out(read):
 
 def test_the_last_row_of_an_item_counts(read):
     assert read(items="item_id,title\na,Old\na,New\n").items == {"a": {"title": "New"}}
+
+
+def test_a_later_file_changes_only_the_fields_that_it_has(read):
+    Path("stock.csv").write_text("item_id,stock,colour\na,0,\nc,4,red\n")
+    Path("all.csv").write_text("item_id,title,colour\na,Mug,blue\nb,Cap,\n")
+    assert read("--items", "all.csv", "stock.csv").items == {
+        "b": {"title": "Cap"},
+        "a": {"title": "Mug", "stock": 0, "available": False},
+        "c": {"stock": 4, "colour": "red", "available": True},
+    }
+
+
+def test_descriptions_and_embeddings(read):
+    rows = 'a,2024,"[0.1, 2e-3]"\nb,,"{1,2}"\nc,,[ 1. -2.]\nd,Tall,\ne,,"[1,2,3]"\nf,,"[1,nan]"\n'
+    result = read("--max-skipped", "50", items="id,Product Description,embedding\n" + rows)
+    assert result.items == {
+        "a": {"description": "2024", "embedding": [0.1, 0.002]},
+        "b": {"embedding": [1, 2]},
+        "c": {"embedding": [1, -2]},
+        "d": {"description": "Tall"},
+    }
+    assert "skipped 2: embedding is not a list of 2 numbers" in result.summary

@@ -10,7 +10,7 @@ MONTH_NAME_FORMATS = ("%d %b %y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"
 SPELLED_TIME = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(\w+[ /.-]+\w+[ ,/.-]+\d+)"
     r"(?:(?:T|,? +(?:at )?)(\d{1,2})(:\d\d)(:\d\d(?:[.,]\d+)?)?[ \x{202f}]?([ap]m)?"
-    r" ?(Z|UTC|GMT)?([+-]\d\d(?::?\d\d)?)?)?$"
+    r" ?(Z|UTC|GMT)? ?([+-]\d\d?(?::?\d\d)?)?( ?[\[(]?[a-z][\w/ +-]*[\])]?)?)?$"
 )
 SPREADSHEET_DAYS = (25_569, 73_051)  # the years 1970 to 2100, as spreadsheets count days
 
@@ -21,8 +21,11 @@ def time_column(rows: Rows, name: str) -> str:
         return "NULL::BIGINT"
     text = identifier(name)
     number = f"coalesce(try_cast({text} AS DOUBLE), try_cast(replace({text}, ',', '.') AS DOUBLE))"
-    # The cast alone would also take 01/02/03 and `epoch`.
-    iso = f"CASE WHEN regexp_matches({text}, '^\\d{{4}}[-/]') THEN epoch_ms(try_cast({text} AS TIMESTAMPTZ)) END"
+    # The cast alone would also take 01/02/03 and `epoch`, and would drop the minutes of UTC+05:30.
+    is_iso = (
+        f"regexp_matches({text}, '^[1-9]\\d{{3}}[-/]') AND NOT contains({text}, 'C+') AND NOT contains({text}, 'C-')"
+    )
+    iso = f"CASE WHEN {is_iso} THEN epoch_ms(try_cast({text} AS TIMESTAMPTZ)) END"
     numbers, lowest, highest, isos, others = fetch_row(
         rows.connection,
         f"""SELECT count_if(isfinite(number)), min(number) FILTER (isfinite(number)),
@@ -42,9 +45,13 @@ def time_column(rows: Rows, name: str) -> str:
 
 
 def unreadable_time(rows: Rows, name: str, parsed: str) -> str:
-    """SQL for whether a cell holds something that is not a time. Databases write a missing date as zeros."""
-    text = rows.column(name)
-    return f"{parsed} IS NULL AND NOT is_placeholder({text}) AND NOT starts_with({text}, '0000-00-00')"
+    """SQL for whether a cell holds something that is not a time."""
+    return f"{parsed} IS NULL AND NOT {no_time(rows.column(name))}"
+
+
+def no_time(text: str) -> str:
+    """Databases write a missing date as zeros, and Go as the first day of the year 1."""
+    return f"(is_placeholder({text}) OR starts_with({text}, '000'))"
 
 
 def _numbers(text: str, number: str, lowest: float, highest: float) -> dict[str, str]:
@@ -63,24 +70,26 @@ def _numbers(text: str, number: str, lowest: float, highest: float) -> dict[str,
 
 
 def _spelled_times(rows: Rows, name: str) -> dict[str, str]:
-    order = _date_order(rows, name)
+    order = date_order(rows, name)
     formats = ", ".join(map(literal, (*NUMERIC_FORMATS[order], *MONTH_NAME_FORMATS) if order else MONTH_NAME_FORMATS))
-    parts = ["date", "hour", "minute", "second", "half", "utc", "shift"]
+    parts = ["date", "hour", "minute", "second", "half", "utc", "shift", "zone"]
     date = "regexp_replace(p.date, '[ ,/.-]+', ' ', 'g')"
-    day = f"""CASE WHEN regexp_matches(p.date, '^\\d{{4}}') THEN try_strptime({date}, '%Y %m %d')
+    day = f"""CASE WHEN starts_with(p.date, '000') THEN NULL
+        WHEN regexp_matches(p.date, '^\\d{{4}}') THEN try_strptime({date}, '%Y %m %d')
         ELSE try_strptime({date}, [{formats}]) END"""
     hour = "coalesce(try_cast(p.hour AS INT), 0)"
     as_iso = f"""strftime({day}, '%Y-%m-%d ')
         || CASE lower(p.half) WHEN 'am' THEN {hour} % 12 WHEN 'pm' THEN {hour} % 12 + 12 ELSE {hour} END
         || coalesce(nullif(p.minute, ''), ':00') || coalesce(nullif(replace(p.second, ',', '.'), ''), ':00')
-        || CASE WHEN p.shift = '' AND p.utc <> '' THEN 'Z' ELSE p.shift END"""
+        || CASE WHEN p.shift <> '' THEN regexp_replace(p.shift, '^(.)(\\d)(:|$)', '\\10\\2\\3')
+            WHEN p.utc <> '' THEN 'Z' ELSE ' ' || trim(p.zone, ' []()') END"""
     extracted = f"regexp_extract({identifier(name)}, {literal(SPELLED_TIME)}, {parts})"
-    parsed = f"list_transform([{extracted}], lambda p: epoch_ms(try_cast({as_iso} AS TIMESTAMPTZ)))[1]"
+    parsed = f"list_transform([{extracted}], lambda p: epoch_ms(try_cast(trim({as_iso}) AS TIMESTAMPTZ)))[1]"
     return {f"{order} dates" if order else "written dates": parsed}
 
 
-def _date_order(rows: Rows, name: str) -> str | None:
-    """None if no value is written like 01/02/2024."""
+def date_order(rows: Rows, name: str, insist: bool = True) -> str | None:
+    """None if no value is written like 01/02/2024. A column that settles it does so for those that cannot."""
     text = identifier(name)
     first, second = (f"try_cast(regexp_extract(date, '{NUMERIC_DATE}', {group}) AS INT)" for group in (1, 2))
     dates, day_first, month_first, either = fetch_row(
@@ -99,6 +108,13 @@ def _date_order(rows: Rows, name: str) -> str | None:
     remedy = "Say which is meant with --date-order day-first or --date-order month-first."
     if day_first and month_first:
         raise PolyrecError(f"{example(day_first)} is day-first, but {example(month_first)} is month-first. {remedy}")
-    if either and not (day_first or month_first):
+    if day_first or month_first:
+        rows.date_order = "month-first" if month_first else "day-first"
+    order = rows.date_order or next((platform.date_order for platform in rows.platforms), None)
+    if either and insist and not order:
         raise PolyrecError(f"{example(either)} could be day-first or month-first, as could all the others. {remedy}")
-    return "month-first" if month_first else "day-first"
+    return order or "day-first"
+
+
+def iso_text(milliseconds: str) -> str:
+    return f"strftime(make_timestamp_ms({milliseconds}), '%Y-%m-%dT%H:%M:%SZ')"

@@ -1,0 +1,1 @@
+"""From judged rows to the staged tables of events, items and users."""
