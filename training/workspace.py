@@ -3,17 +3,24 @@
 import os
 import shlex
 import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 from pydantic import BaseModel
 
 from polyrec.core.errors import PolyrecError
 from polyrec.core.progress import run_relayed
 from polyrec.core.settings import EncoderName
+from polyrec.pipeline.catalogue.growing import load_shared
 from polyrec.training.data.splits import SplitKind
 
 FITTED_VECTORS, FITTED_COUNTS = "fitted.npy", "fitted_counts.npy"
+CHECKPOINT = "checkpoint.npz"
 SAMPLE_INTERESTS = "sample_interests.npy"  # stays in the bundle, to measure the recall of a rebuilt index
 
 
@@ -27,6 +34,7 @@ class Plan(BaseModel):
     attribute_tokens: int
     attribute_unknowns: list[int]  # each field's token for an unknown value
     context_tokens: int
+    continued: bool
 
 
 class EncoderShape(BaseModel):
@@ -35,6 +43,32 @@ class EncoderShape(BaseModel):
     pooling: str
     interests_per_level: int
     window: int
+
+
+class RunningStage:
+    """A stage that runs beside its caller. It ends with this process, so a failed run need not wait for it."""
+
+    def __init__(self, run: Callable[[], None]) -> None:
+        self._failure: Exception | None = None
+        self._thread = threading.Thread(target=self._run, args=(run,), daemon=True)
+        self._thread.start()
+
+    def wait_for(self, path: Path) -> None:
+        while self._thread.is_alive() and not path.exists():
+            self._thread.join(0.05)
+        if not path.exists():
+            self.wait()
+
+    def wait(self) -> None:
+        self._thread.join()
+        if self._failure:
+            raise self._failure
+
+    def _run(self, run: Callable[[], None]) -> None:
+        try:
+            run()
+        except Exception as error:
+            self._failure = error
 
 
 @dataclass(frozen=True)
@@ -46,12 +80,9 @@ class Workspace:
         return self.path / "plan.json"
 
     @property
-    def events(self) -> Path:
-        return self.path / "events.npz"
-
-    @property
-    def encoder_inputs(self) -> Path:
-        return self.path / "encoder-inputs.npz"
+    def start(self) -> Path:
+        """The checkpoint that a continued run starts from."""
+        return self.path / "start.npz"
 
     @property
     def encoder_shape(self) -> Path:
@@ -76,8 +107,32 @@ class Workspace:
     def fold(self, number: int) -> Path:
         return self.path / f"fold-{number}"
 
+    def unfinished_fold(self, number: int) -> Path:
+        return self.path / f"unfinished-{number}"
+
+    @contextmanager
+    def finishing_fold(self, number: int, shape: EncoderShape) -> Iterator[Path]:
+        """A folder to fill, which then appears as the fold."""
+        (folder := self.unfinished_fold(number)).mkdir(exist_ok=True)
+        yield folder
+        if not number:
+            self.encoder_shape.write_text(shape.model_dump_json())
+        folder.rename(self.fold(number))
+
     def read_plan(self) -> Plan:
         return Plan.model_validate_json(self.plan.read_bytes())
+
+    def write_arrays(self, **arrays: np.ndarray) -> None:
+        (self.path / "arrays").mkdir()
+        for name, array in arrays.items():
+            np.save(self.path / "arrays" / name, array)
+
+    def read_arrays(self) -> dict[str, np.ndarray]:
+        """Mapped, so that a machine holds them once however many of torchrun's processes it runs."""
+        return {path.stem: load_shared(path) for path in (self.path / "arrays").iterdir()}
+
+    def start_stage(self, module: str, torchrun: str | None = None) -> "RunningStage":
+        return RunningStage(partial(self.run_stage, module, torchrun))
 
     def run_stage(self, module: str, torchrun: str | None = None) -> None:
         launcher = ["-m", "torch.distributed.run", *shlex.split(torchrun)] if torchrun else []

@@ -30,6 +30,7 @@ def register(commands: Commands) -> None:
     training.add_argument("--seed", type=int, help="default: 0")
     training.add_argument("--max-epochs", type=int, metavar="N", help="default: until validation stops improving")
     training.add_argument("--shards", type=int, metavar="N", help="of the index (default: one per 2,000,000 items)")
+    training.add_argument("--from-scratch", action="store_true", help="do not continue from the live model")
     training.add_argument("--every", type=_duration, metavar="TIME", help="repeat, such as every 6h or 1d")
     training.add_argument("--torchrun", metavar="ARGS", help="fit the encoder under torchrun with these arguments")
     add_import_flags(parser)
@@ -43,17 +44,17 @@ def run(args: argparse.Namespace) -> None:
     if args.every:
         _repeat(args, settings)
     run_import(args, settings)
-    if not train_once(args.home, settings, args.torchrun):
+    if not train_once(args.home, settings, args.torchrun, args.from_scratch):
         sys.exit(GATE_FAILED)
 
 
-def train_once(home_path: Path, settings: "Settings", torchrun: str | None = None) -> bool:
+def train_once(home_path: Path, settings: "Settings", torchrun: str | None = None, from_scratch: bool = False) -> bool:
     """Whether the new model was promoted."""
     from polyrec.core.home import Home
     from polyrec.training.evaluation.report import report_text
     from polyrec.training.train import train
 
-    report = train(Home.open(home_path), settings, torchrun)
+    report = train(Home.open(home_path), settings, torchrun, from_scratch)
     version, passed = report["version"], report["gate"]["passed"]
     print(report_text(report))
     print(
@@ -76,7 +77,7 @@ def _repeat(args: argparse.Namespace, settings: "Settings") -> None:
 def _scheduled_run(args: argparse.Namespace, settings: "Settings") -> None:
     try:
         run_import(args, settings)
-        train_once(args.home, settings, args.torchrun)
+        train_once(args.home, settings, args.torchrun, args.from_scratch)
     except (PolyrecError, OSError) as error:
         print(f"polyrec: {error}", file=sys.stderr)
 

@@ -1,13 +1,15 @@
 """Makes each fold's encoder and item vectors into a folder that the pipeline can serve."""
 
+import shutil
 import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from polyrec.core.bundle import FACTOR_NAMES, WIDTH, Manifest, write_manifest
+from polyrec.core.bundle import FACTOR_NAMES, WIDTH, Manifest, read_manifest, write_manifest
 from polyrec.index.build import build_shards
+from polyrec.pipeline.bundle.graphs import RANKER
 from polyrec.pipeline.bundle.model import PER_PRODUCT, Tables
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.growing import load_shared, save_with_spare
@@ -24,25 +26,43 @@ from polyrec.training.workspace import FITTED_COUNTS, FITTED_VECTORS, SAMPLE_INT
 _MOST_COUNTED = 3_000_000  # events; older ones have all but faded from the live state
 
 
-def assemble_folds(workspace: Workspace, corpus: Corpus, manifest: Manifest, shards: int | None) -> dict[str, Any]:
-    """Returns what the last fold's index measured."""
-    basis, folds = _principal_axes(workspace.fold(0)), corpus.split.folds
-    for number, fold in enumerate(folds):
-        folder, final = workspace.fold(number), number == len(folds) - 1
+class Assembly:
+    """Builds the folds one at a time, as the encoder finishes them. What a stage settles holds for all of them."""
+
+    def __init__(self, workspace: Workspace, corpus: Corpus, manifest: Manifest, shards: int | None) -> None:
+        self.workspace, self._corpus, self._manifest, self._shards = workspace, corpus, manifest, shards
+        parent = corpus.parent
+        self._basis = parent.recommender.model.tables.basis if parent else _principal_axes(workspace.fold(0))
+        self._built = 0
+        self.index: dict[str, Any] = {}  # what the latest fold's index measured
+
+    def add_fold(self) -> None:
+        corpus, folder = self._corpus, self.workspace.fold(self._built)
+        fold = corpus.split.folds[self._built]
+        final = fold is corpus.split.folds[-1]
+        if corpus.parent:
+            corpus.parent.bequeath(folder)
         # What has sold out since could be chosen at the time of an earlier fold.
         indexed = _worth_indexing(corpus.catalogue) | (not final)
-        vectors, popular = _save_tables(folder, corpus, fold, basis, indexed)
-        own_manifest = manifest.model_copy(
-            update={"cutoff": fold.cutoff, "clusters": int(corpus.content.clusters.max()) + 1}
-        )
-        _save_live_state(folder, corpus, fold, own_manifest, popular)
+        vectors, popular = _save_tables(folder, corpus, fold, self._basis, indexed)
+        self._manifest.clusters = int(corpus.content.clusters.max()) + 1
+        self._built += 1
+        self.settle()
+        _save_live_state(folder, corpus, fold, read_manifest(folder), popular)
         corpus.vocabularies.save(folder)
-        write_manifest(folder, own_manifest)
-        (folder / "catalogue").symlink_to(workspace.catalogue)
-        index = build_shards(
-            folder / "index", vectors, np.flatnonzero(indexed), np.load(folder / SAMPLE_INTERESTS), shards
-        )
-    return index
+        (folder / "catalogue").symlink_to(self.workspace.catalogue)
+        interests = np.load(folder / SAMPLE_INTERESTS)
+        self.index = build_shards(folder / "index", vectors, np.flatnonzero(indexed), interests, self._shards)
+
+    def settle(self, **findings: Any) -> None:
+        """Writes these fields, and the ranker once there is one, into the folds that are built."""
+        self._manifest, folds = self._manifest.model_copy(update=findings), self._corpus.split.folds
+        for number, fold in enumerate(folds[: self._built]):
+            write_manifest(
+                folder := self.workspace.fold(number), self._manifest.model_copy(update={"cutoff": fold.cutoff})
+            )
+            if (ranker := self.workspace.ranker(final=fold is folds[-1])).exists():
+                shutil.copy(ranker, folder / RANKER)
 
 
 def _worth_indexing(catalogue: Catalogue) -> np.ndarray:

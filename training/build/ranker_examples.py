@@ -9,7 +9,9 @@ from polyrec.pipeline.batch import Outcome
 from polyrec.pipeline.rank.features.definition import Inputs
 from polyrec.pipeline.rank.features.table import USER_FEATURES, FeatureTable, candidate_features, names_of
 from polyrec.pipeline.recommender import Recommender
+from polyrec.training.build.assembly import Assembly
 from polyrec.training.data.cases import Cases
+from polyrec.training.data.corpus import Corpus
 from polyrec.training.evaluation.replay import Replay
 
 EXAMPLE_SIZE = 96  # candidates kept of each list
@@ -21,6 +23,20 @@ _GUIDES = (
     "own_older",
     "words_mean",
 )  # candidates high in any are the hard ones
+
+
+def fit_ranker(assembly: Assembly, corpus: Corpus, seed: int) -> None:
+    """On the first fold's examples, if there are any."""
+    split, workspace, rng = corpus.split, assembly.workspace, np.random.default_rng(seed)
+    cases, replayed = split.examples.joined(split.late_examples), corpus.replayed_after(split.folds[0])
+    names, examples = ranker_examples(Recommender(workspace.fold(0)), corpus.replay, cases, replayed, rng)
+    if len(numbers := examples.pop("case", np.zeros(0, np.int64))):
+        people, late = cases.users[numbers], numbers >= len(split.examples.users)
+        np.savez(workspace.ranker_examples, allow_pickle=False, person=people, late=late, **examples)
+        del examples
+        workspace.ranker_inputs.write_text(names.model_dump_json())
+        workspace.run_stage("fitting.fit_ranker")
+        assembly.settle(ranker=RankerInputs.model_validate_json(workspace.ranker_inputs.read_bytes()))
 
 
 def ranker_examples(

@@ -1,13 +1,15 @@
 """The log's positive events as arrays, each user's in order."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from polyrec.pipeline.kernel import kernel
+
+_DERIVED = ("users", "counted")
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,12 @@ class Histories:
     @cached_property
     def in_time_order(self) -> np.ndarray:
         """The events as they happened; equal times keep their order in the log."""
-        return np.lexsort((self.positions, self.times))
+        return np.lexsort((self.positions, self.times)).astype(np.int32)
 
     @cached_property
     def ranks(self) -> np.ndarray:
         """Each event's place in `in_time_order`."""
-        ranks = np.empty(len(self.times), np.int64)
+        ranks = np.empty(len(self.times), np.int32)
         ranks[self.in_time_order] = np.arange(len(ranks))
         return ranks
 
@@ -65,13 +67,15 @@ class Histories:
         """Where each user's events end, counting as many as `before` marks."""
         return self.starts[:-1] + np.bincount(self.users[before[: len(self.users)]], minlength=self.user_count)
 
-    def save(self, path: Path) -> None:
-        np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
+    def arrays(self) -> dict[str, np.ndarray]:
+        """With what the torch stages would otherwise each work out for themselves."""
+        return {name: getattr(self, name) for name in (*(field.name for field in fields(self)), *_DERIVED)}
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        with np.load(path) as arrays:
-            return cls(**arrays)
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        events = cls(**{field.name: arrays[field.name] for field in fields(cls)})
+        vars(events).update({name: arrays[name] for name in _DERIVED})
+        return events
 
 
 @dataclass(frozen=True)

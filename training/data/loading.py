@@ -7,16 +7,21 @@ import numpy as np
 from polyrec.core.event_names import DISLIKE
 from polyrec.core.home import Home
 from polyrec.core.log.reading import open_log
+from polyrec.core.settings import Settings
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.training.data.events import Histories, People
 
 _MOST_TYPES = 100
 _MOST_CONTEXTS = 100_000
 
+_BUCKET = "coalesce(timestamp_ms, 0) // 3600000 AS hour, position // 100000 AS stretch"
 _TABLES = f"""
+CREATE TEMP TABLE newest AS
+    SELECT hour, stretch FROM (SELECT {_BUCKET}, count(*) AS size FROM events GROUP BY ALL)
+    QUALIFY sum(size) OVER (ORDER BY hour DESC, stretch DESC) - size < getvariable('most');
 CREATE TEMP TABLE positive AS
     SELECT user_id, md5_number_lower(item_id) AS item, coalesce(type, '') AS type, context, position, timestamp_ms
-    FROM events ANTI JOIN weightless USING (type);
+    FROM (SELECT *, {_BUCKET} FROM events) SEMI JOIN newest USING (hour, stretch) ANTI JOIN weightless USING (type);
 CREATE TEMP TABLE people AS
     SELECT user_id, (row_number() OVER (ORDER BY min(position)) - 1)::INT AS number
     FROM positive WHERE user_id IS NOT NULL GROUP BY user_id;
@@ -37,12 +42,13 @@ ORDER BY person, time, position
 _ATTRIBUTES = "SELECT attributes FROM people LEFT JOIN users USING (user_id) ORDER BY number"
 
 
-def load_events(home: Home, catalogue: Catalogue, event_weights: dict[str, float]) -> tuple[Histories, People]:
-    """Events of weight 0, and those of items that `catalogue` lacks, are left out."""
+def load_events(home: Home, catalogue: Catalogue, settings: Settings) -> tuple[Histories, People]:
+    """About the newest `max_training_events`. Those of weight 0, and of items that `catalogue` lacks, are left out."""
+    event_weights = settings.event_weights
     with open_log(home) as log:
         weightless = [DISLIKE, *(name for name, weight in event_weights.items() if not weight)]
         log.execute("CREATE TEMP TABLE weightless AS SELECT unnest(?::VARCHAR[]) AS type", [weightless])
-        log.execute(_TABLES)
+        log.execute(f"SET VARIABLE most = {settings.max_training_events}; {_TABLES}")
         rows = log.execute(_EVENTS, {"now": int(time.time())}).fetchnumpy()
 
         def column(query: str) -> list[str]:

@@ -12,7 +12,7 @@ SplitKind = Literal["users", "time", "none"]
 
 LEAST_USERS, LEAST_EVENTS = 10, 50
 _EVENTS_ABOVE_WORDS = 5000
-MOST_TEST_CASES = 4000
+MOST_TEST_CASES, _MOST_GATE_CASES = 4000, 2500
 _TEST_SHARE = 0.25  # of the users who are asked
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.3, 12_000
 _HELD_OUT_CASES, _MOST_CUTS, _MOST_VALIDATION_CUTS = 16_000, 16, 6
@@ -36,6 +36,7 @@ class Split(NamedTuple):
     examples: Cases  # teach the ranker
     test: Cases
     late_examples: Cases  # from the test's users, which only the final ranker learns from
+    gate: Cases  # for the fold before the last and the live model; only unread events count as their targets
 
 
 def has_enough(events: Histories, described_products: int) -> bool:
@@ -45,7 +46,7 @@ def has_enough(events: Histories, described_products: int) -> bool:
 
 
 def no_split(events: Histories) -> Split:
-    return Split("none", pace_of(events), [_fold_of_first(events, len(events.times))], *4 * [NO_CASES])
+    return Split("none", pace_of(events), [_fold_of_first(events, len(events.times))], *5 * [NO_CASES])
 
 
 def split_events(
@@ -64,7 +65,21 @@ def split_events(
     return _by_user(events, gains, usable, pace, everything, rng)
 
 
-def sampled_moments(events: Histories, cuts: np.ndarray, pace: Pace, most: int, rng: np.random.Generator) -> Cases:
+def split_new_events(events: Histories, whole: Split, unread: np.ndarray, rng: np.random.Generator) -> Split:
+    """For a run that continues from the live model: the latest of the new events are kept back for the gate."""
+    first = int(np.quantile(events.ranks[unread], 1 - _TEST_SHARE))
+    kept_back = unread & (events.ranks >= first)
+    fold = _fold_of_first(events, first)._replace(ends=events.ends_where(~kept_back))
+    gate = unread_moments(events, kept_back, whole.pace, rng)
+    return Split(whole.kind, whole.pace, [fold, whole.folds[-1]], *4 * [NO_CASES], gate)
+
+
+def unread_moments(events: Histories, unread: np.ndarray, pace: Pace, rng: np.random.Generator) -> Cases:
+    """Cases at a sample of the marked events."""
+    return cases_at(events, rng.permutation(np.flatnonzero(unread[: len(events.users)]))[:_MOST_GATE_CASES], pace)
+
+
+def _sampled_moments(events: Histories, cuts: np.ndarray, pace: Pace, most: int, rng: np.random.Generator) -> Cases:
     """Cases at some of these events. The rarer kinds of moment, such as first clicks, are taken more often."""
     moments = moments_of(events, cuts, events.times[cuts].astype(np.int64))
     keys = rng.exponential(size=len(cuts)) * np.sqrt(np.bincount(moments))[moments]
@@ -87,7 +102,7 @@ def _by_time(
     later = later[gains[later] > 0]
     if len(np.unique(events.users[later[later > events.starts[events.users[later]]]])) < _LEAST_REPLAYED_USERS:
         return None
-    cases = sampled_moments(events, later, pace, _REPLAYED_CASES, rng)
+    cases = _sampled_moments(events, later, pace, _REPLAYED_CASES, rng)
     tested = (rng.random(events.user_count) < _TEST_SHARE)[cases.users]
     examples, late = cases.take(~tested), cases.take(tested)
     test = cases_at(events, rng.permutation(later[np.isin(events.users[later], late.users)])[:MOST_TEST_CASES], pace)
@@ -96,12 +111,12 @@ def _by_time(
     )
 
     # The gate's two models must know the same events, or the older one would win for being fresher than this fold.
-    reads = [first.read, total]
-    if unread is not None and first.read < (read := total - int(unread.sum())) < total:
-        reads.insert(1, read)
-    return Split(
-        "time", pace, [first, *(_fold_of_first(events, read) for read in reads[1:])], validation, examples, test, late
-    )
+    folds, gate = [first, _fold_of_first(events, total)], NO_CASES
+    if unread is not None:
+        if first.read < (read := total - int(unread.sum())) < total:
+            folds.insert(1, _fold_of_first(events, read))
+        gate = unread_moments(events, unread & (events.ranks >= folds[-2].read), pace, rng)
+    return Split("time", pace, folds, validation, examples, test, late, gate)
 
 
 def _by_user(
@@ -119,4 +134,4 @@ def _by_user(
     examples = examples.joined(cases_at(events, rng.permutation(own)[: len(examples.users) // 4], pace))
     validation = cases_of_users(events, taught, min(cuts, _MOST_VALIDATION_CUTS))
     test, late = cases_of_users(events, tested, 1), cases_of_users(events, tested, cuts)
-    return Split("users", pace, [everything._replace(ends=ends), everything], validation, examples, test, late)
+    return Split("users", pace, [everything._replace(ends=ends), everything], validation, examples, test, late, test)

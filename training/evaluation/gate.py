@@ -65,7 +65,7 @@ def judge(overall: Evaluation, recent: Evaluation, live: Incumbent, split: str) 
 
     recalls = {row["name"]: row["metrics"][RECALL]["value"] for row in live.report.get("rows", ())}
     # Leads under different kinds of split, or over different baselines, do not compare.
-    comparable = live.report.get("split") == split and recalls.keys() == overall.scores.keys()
+    comparable = live.report.get("split") == split and POPULAR in recalls and recalls.keys() == overall.scores.keys()
     lead_before = recalls[MODEL] - recalls[POPULAR] if comparable else 0
     for evaluation, events in ((overall, "held-out events"), (recent, "the new events")):
         if len(evaluation.warm) >= LEAST_CASES and lead_before > 0:

@@ -12,13 +12,13 @@ from polyrec.core.store import Store, open_store
 from polyrec.core.syncing.sync import sync
 from polyrec.pipeline.bundle.following import Follower
 from polyrec.pipeline.recommender import Recommender
-from polyrec.training.data.cases import Cases, cases_at, cases_between
+from polyrec.training.data.cases import cases_between
 from polyrec.training.data.events import Histories
 from polyrec.training.data.floods import without_floods
 from polyrec.training.data.loading import load_events
-from polyrec.training.data.pace import Pace, pace_of
+from polyrec.training.data.pace import pace_of
 from polyrec.training.data.repeats import Repeats
-from polyrec.training.data.splits import MOST_TEST_CASES
+from polyrec.training.data.splits import MOST_TEST_CASES, unread_moments
 from polyrec.training.evaluation.replay import NO_EVENTS, Replay
 from polyrec.training.evaluation.scoring import Evaluation
 
@@ -28,12 +28,6 @@ def as_trained(folder: Path, home: Home, store: Store) -> Recommender:
     recommender = Recommender(folder)
     Follower(recommender.model, home, store).catch_up(with_events=False)
     return recommender
-
-
-def unread_moments(events: Histories, unread: np.ndarray, pace: Pace) -> Cases:
-    """Cases at a sample of the marked events."""
-    cuts = np.random.default_rng(0).permutation(np.flatnonzero(unread[: len(events.users)]))
-    return cases_at(events, cuts[:MOST_TEST_CASES], pace)
 
 
 def in_time_order(events: Histories, marked: np.ndarray) -> np.ndarray:
@@ -47,15 +41,16 @@ def score_since_training(home: Home, settings: Settings, folder: Path) -> dict[s
     catalogue, manifest = recommender.catalogue, recommender.model.manifest
     if last_position(home) <= manifest.log_mark:
         return None
-    events, people = load_events(home, catalogue, settings.event_weights)
+    events, people = load_events(home, catalogue, settings)
     events = without_floods(events)
     if not (unread := events.positions > manifest.log_mark).any():
         return None
+    rng = np.random.default_rng(0)
     if (pace := pace_of(events)).timed:
-        cases, to_count = unread_moments(events, unread, pace), in_time_order(events, unread)
+        cases, to_count = unread_moments(events, unread, pace, rng), in_time_order(events, unread)
     else:
         cases = cases_between(events, events.ends_where(~unread), events.starts[1:])
-        cases, to_count = cases.sample(MOST_TEST_CASES, np.random.default_rng(0)), NO_EVENTS
+        cases, to_count = cases.sample(MOST_TEST_CASES, rng), NO_EVENTS
     gains = Repeats(events, catalogue.product_count).gains(manifest.event_types)
     evaluation = Evaluation(Replay(events, people, gains, catalogue), cases, unread)
     evaluation.score_beside_baselines(recommender, to_count)

@@ -1,5 +1,6 @@
 """Trains an encoder and its item table, alone or as one of torchrun's processes."""
 
+import itertools
 import math
 import sys
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, distributed
 
-from polyrec.core.progress import say
+from polyrec.core.progress import report_progress, say
 from polyrec.training.fitting.examples import Examples
 from polyrec.training.fitting.objective import Retriever
 from polyrec.training.fitting.stage import PROCESSES, RANK, Averaged
@@ -21,6 +22,8 @@ _MOST_ROUNDS = 2 * _ROUNDS
 _PATIENCE = 4  # rounds
 _LEAST_GAIN = 0.002
 _CONTINUATION, _CHEAP_STEPS = 0.5, 1000  # of the rounds that the first fit needed; all of them up to so many steps
+_RESUMED_EFFORT = 2.5  # a new event gets this many times the steps that it would in a full run
+_RESUMED_RATE, _RESUMED_ROUNDS = 0.5, 8
 _CONFIDENCES = (0.75, 0.55, 0.4, 0.3, 0.2)
 _SCALAR_RATE, _NETWORK_DECAY, _BETAS = 0.004, 0.05, (0.9, 0.99)
 
@@ -43,9 +46,14 @@ def _optimisers(retriever: Retriever) -> list[torch.optim.Optimizer]:
 
 
 class EncoderTrainer:
-    def __init__(self, retriever: Retriever, seed: int) -> None:
+    def __init__(self, retriever: Retriever, seed: int, resumed_confidence: float | None = None) -> None:
         self._retriever, self._recipe = retriever, retriever.encoder.recipe
         self._average, self._optimisers = Averaged(retriever, _AVERAGE_MEMORY), _optimisers(retriever)
+        if resumed_confidence:
+            self._average.trust_start()
+            self.best.encoder.confidence = resumed_confidence
+            for group in (group for optimiser in self._optimisers for group in optimiser.param_groups):
+                group["lr"] *= _RESUMED_RATE
         self._round_steps = math.ceil(retriever.encoder.planned_steps / _ROUNDS)
         # All processes cut the same batches and take a part of each, with their own dropout.
         self._rng = np.random.default_rng(seed)
@@ -65,6 +73,7 @@ class EncoderTrainer:
         batches = self._batches(examples, np.flatnonzero(examples.lengths > 1))
         for done in range(1, rounds + 1):
             loss = self._round(batches)
+            report_progress(done, max(min(rounds, _ROUNDS), done + 1))
             if done % _ROUNDS_PER_CHECK and done < rounds:
                 continue
             recall, ndcg = validation.score(self.best)
@@ -98,6 +107,18 @@ class EncoderTrainer:
         rounds = max(_CONTINUATION * needed, min(needed, _CHEAP_STEPS / self._round_steps))
         for _ in range(max(2, round(rounds / folds))):
             self._round(batches)
+
+    def take_in(self, examples: Examples, known_ends: np.ndarray) -> None:
+        """A run in proportion to the events past `known_ends`, half of it on the users who had them."""
+        active, new = examples.lengths > 1, (examples.ends - known_ends).clip(min=0)
+        everyone, changed = np.flatnonzero(active), np.flatnonzero(active & (new > 0))
+        streams = [self._batches(examples, users) for users in (everyone, changed) if len(users)]
+        batches = (next(stream) for stream in itertools.cycle(streams))
+        steps = _RESUMED_EFFORT * self._retriever.encoder.planned_steps * new.sum() / examples.lengths.sum()
+        self._round_steps = math.ceil(steps / _RESUMED_ROUNDS)
+        for done in range(_RESUMED_ROUNDS):
+            self._round(batches)
+            report_progress(done + 1, _RESUMED_ROUNDS)
 
     def _batches(self, examples: Examples, users: np.ndarray) -> Batches:
         share, causal = self._recipe.backwards_share, self._retriever.encoder.causal

@@ -12,6 +12,7 @@ from polyrec.pipeline.users.window import SIGNALS
 from polyrec.training.models.encoder import Encoder
 from polyrec.training.models.mail import ZeroShotTower
 from polyrec.training.models.ndmf import RankerNetwork
+from polyrec.training.workspace import EncoderShape
 
 _EXAMPLE_ROWS = 3  # an axis of length 1 would be frozen
 
@@ -23,6 +24,12 @@ class _Served(nn.Module):
 
     def forward(self, behaviour: Tensor, signals: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         return self.encoder.at_end(behaviour, signals, present)
+
+
+def shape_of(encoder: Encoder) -> EncoderShape:
+    return EncoderShape(
+        pooling=encoder.pooling, interests_per_level=encoder.recipe.interests, window=encoder.recipe.window
+    )
 
 
 def export_encoder(encoder: Encoder, path: Path) -> None:

@@ -63,6 +63,10 @@ class Averaged(Generic[Network]):
         self.network = copy.deepcopy(network).eval()
         self.best_score, self.best_round, self._best_state = -float("inf"), 0, self.network.state_dict()
 
+    def trust_start(self) -> None:
+        """The weights that it starts from are an average already, and are not to be forgotten at once."""
+        self._updates = 1000
+
     @torch.no_grad()
     def update(self) -> None:
         memory = min(self._memory, self._updates / (self._updates + 3))

@@ -3,11 +3,11 @@
 import torch
 
 from polyrec.pipeline.bundle.graphs import ENCODER
-from polyrec.training.fitting.export import export_encoder
+from polyrec.training.fitting.export import export_encoder, shape_of
 from polyrec.training.fitting.stage import run_stage
 from polyrec.training.models.causal import Causal
 from polyrec.training.models.recipe import recipe_without_events
-from polyrec.training.workspace import EncoderShape, Workspace
+from polyrec.training.workspace import Workspace
 
 
 def export_unfitted(workspace: Workspace) -> None:
@@ -16,9 +16,8 @@ def export_unfitted(workspace: Workspace) -> None:
     for layer in (encoder.signals, encoder.salience, encoder.adjustment):
         for parameter in layer.parameters():
             torch.nn.init.zeros_(parameter)
-    export_encoder(encoder, workspace.fold(0) / ENCODER)
-    shape = EncoderShape(pooling=encoder.pooling, interests_per_level=recipe.interests, window=recipe.window)
-    workspace.encoder_shape.write_text(shape.model_dump_json())
+    with workspace.finishing_fold(0, shape_of(encoder)) as folder:
+        export_encoder(encoder, folder / ENCODER)
 
 
 if __name__ == "__main__":

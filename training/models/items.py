@@ -43,16 +43,32 @@ class ItemTable(nn.Module):
         # Adam moves a seldom-seen row far on each sight, so rows of a sparse table start longer.
         self.ids.weight.mul_(0.3).add_((_SPARSE_START if self.sparse else 0.4) * functional.normalize(directions))
 
+    @torch.no_grad()
+    def resume(self, vectors: Tensor, lengths: Tensor, trained: Tensor, slope: Tensor) -> None:
+        """Gives these vectors. The ids take over what the content tokens had learned."""
+        self.content.weight.zero_()
+        self.popularity_slope.copy_(slope)
+        self.ids.weight.copy_(vectors[:, :-1] * lengths[:, None])
+        self.biases.weight.copy_((vectors[:, -1:] - self.popularity * slope) * trained[:, None] / self._bias_scale)
+
+    def lengths(self) -> Tensor:
+        """Of the directions before they are made unit vectors. The longer one is, the less a step turns it."""
+        return torch.cat([self._directions(part).norm(dim=1) for part in self._parts()])
+
     def everything(self) -> Tensor:
-        return torch.cat(
-            [self(part) for part in torch.arange(len(self.tokens), device=self.tokens.device).split(50_000)]
-        )
+        return torch.cat([self(part) for part in self._parts()])
+
+    def _parts(self) -> tuple[Tensor, ...]:
+        return torch.arange(len(self.tokens), device=self.tokens.device).split(50_000)
+
+    def _directions(self, products: Tensor) -> Tensor:
+        return self.ids(products) + self.content(self.tokens[products]).sum(1)
 
     def forward(self, products: Tensor) -> Tensor:
         """[products] -> [products, WIDTH]"""
-        direction = self.ids(products) + self.content(self.tokens[products]).sum(1)
         return as_item(
-            direction, self.biases(products) * self._bias_scale + self.popularity[products] * self.popularity_slope
+            self._directions(products),
+            self.biases(products) * self._bias_scale + self.popularity[products] * self.popularity_slope,
         )
 
 
