@@ -41,13 +41,22 @@ def home(first_home, tmp_path):
 
 def checksums(home):
     files = json.loads((live_folder(home) / "manifest.json").read_text())["checksums"]
-    return {name: value for name, value in files.items() if not name.startswith(("report", "catalogue/catalogue"))}
+    return {
+        name: value
+        for name, value in files.items()
+        if not name.startswith(("report", "lineage", "catalogue/catalogue"))
+    }
 
 
-def test_a_seed_repeats_exactly(home):
+def test_a_seed_repeats_exactly_and_does_not_undo_a_rollback(home):
     before, first = checksums(home), live_folder(home)
     train(home, *QUICK)
     assert live_folder(home) != first and checksums(home) == before
+
+    # The same data gives no better model, so a rollback stands.
+    polyrec("models", "rollback", "--home", home)
+    done = train(home, "--max-epochs", 1, "--no-ranker", check=False)
+    assert done.returncode == 3 and "rolled back to" in done.stdout and live_folder(home) == first
 
 
 def test_the_gate_stops_a_model_trained_on_shuffled_events(home):
@@ -92,7 +101,7 @@ def test_four_shards_give_the_same_lists_as_one_and_old_versions_are_pruned(home
     ("name", "damage", "message"),
     [
         ("vectors.npy", lambda data: data[:-4] + b"junk", "damaged"),
-        ("manifest.json", lambda data: data.replace(b'"format": 1', b'"format": 99'), "Upgrade polyrec"),
+        ("manifest.json", lambda data: data.replace(b'"format": 2', b'"format": 99'), "Upgrade polyrec"),
     ],
 )
 def test_a_damaged_or_newer_bundle_is_not_promoted(home, name, damage, message):
@@ -149,9 +158,26 @@ def test_the_least_data_allowed_gives_full_lists(tmp_path):
     assert [len(found) for found in ask(tmp_path / "home", [{"history": ["1", "2"]}, {}])] == [10, 10]
 
 
-def test_a_catalogue_that_lacks_the_events_items_is_pointed_out(tmp_path):
-    done = train(tmp_path / "home", *QUICK, events=EVENTS[:400], items=[{"item_id": "other"}])
-    assert "Check that the catalogue has the events' item ids" in done.stdout
+def test_ids_that_do_not_join_make_no_model(tmp_path):
+    events = [{"user_id": user, "item_id": 100 + (user + step) % 30} for user in range(40) for step in range(5)]
+    done = train(
+        tmp_path / "home",
+        events=events,
+        items=[{"item_id": f"{n:05}", "title": "A"} for n in range(100, 130)],
+        check=False,
+    )
+    assert done.returncode == 1 and "for '001" in done.stderr and not list((tmp_path / "home/models").iterdir())
+
+
+def test_a_catalogue_alone_gives_personal_lists_from_the_first_click(tmp_path):
+    kinds = {"espresso coffee beans": "c", "yoga mat": "y", "trail running shoes": "r"}
+    items = [
+        {"item_id": f"{letter}{n}", "title": f"Make{n % 7} {kind}"} for kind, letter in kinds.items() for n in range(30)
+    ]
+    train(tmp_path / "home", items=items)
+    coffee, yoga, anonymous = ask(tmp_path / "home", [{"history": ["c1"]}, {"history": ["y1"]}, {}])
+    assert ({found[0] for found in coffee}, {found[0] for found in yoga}, len(anonymous)) == ({"c"}, {"y"}, 10)
+    assert live_report(tmp_path / "home")["split"] == "none"
 
 
 def test_the_demo_refuses_a_home_with_real_data(home):

@@ -1,0 +1,86 @@
+"""What running servers make of events that came after training."""
+
+from contextlib import contextmanager
+
+import httpx
+import numpy as np
+
+from tests.live.conftest import HOURS, STORIES, reading, story
+from tests.service.calls import item_ids, ok
+from tests.support.redis import wait_until
+from tests.support.server import serving
+from tests.support.shops import ask, live_report, train
+
+LEAD, SEQUEL, OLD = story(HOURS, 0), story(HOURS, STORIES // 2), story(3, 1)
+
+
+@contextmanager
+def client_of(home):
+    with serving(home) as server, httpx.Client(base_url=server.url, timeout=60) as client:
+        yield client
+
+
+def send(client, events):
+    ok(client.post("/events", json={"events": events}))
+
+
+def live_hour(start, hour):
+    events = reading(hour, start, np.random.default_rng(hour))
+    return [{"context": {"device": event.pop("device")}} | event for event in events]
+
+
+def lists(client):
+    """For a newcomer, a reader of the lead story, and a reader of an old one; then what is trending."""
+    bodies = [{"context": {"device": "app"}}, {"history": [LEAD]}, {"history": [story(HOURS - 1, 0)]}]
+    replies = [client.post("/recommend?lambda=0", json=body | {"explore": 0}) for body in bodies]
+    return list(map(item_ids, [*replies, client.post("/trending?lambda=0")]))
+
+
+def attacks(now):
+    return [
+        *({"user_id": "fan", "item_id": OLD, "timestamp": now - 5000 + second} for second in range(5000)),
+        *(
+            {"user_id": "crawler", "item_id": story(hour, n), "timestamp": now}
+            for hour in range(HOURS)
+            for n in range(STORIES)
+        ),
+        *({"item_id": OLD, "timestamp": now} for _ in range(300)),
+    ]
+
+
+def test_new_stories_lead_on_every_worker_and_after_a_restart_and_no_one_id_moves_them(home, start):
+    with client_of(home) as one, client_of(home) as other:
+        send(one, live_hour(start, HOURS) + live_hour(start, HOURS + 1)[:60])
+        wait_until(lambda: SEQUEL in lists(one)[1][:3] and lists(one) == lists(other))
+        before = lists(one)
+        assert LEAD in before[0][:4] and LEAD in before[3][:4]
+
+        send(other, [*attacks(start + 3600 * (HOURS + 2)), {"user_id": "last", "item_id": "marker"}])
+        wait_until(
+            lambda: all("marker" in item_ids(client.post("/trending?n=500&lambda=0"))[:100] for client in (one, other))
+        )
+        after = lists(one)
+        assert [found[0] for found in after] == [found[0] for found in before] and after == lists(other)
+    with client_of(home) as restarted:
+        assert lists(restarted) == after
+
+
+def test_retraining_continues_from_the_live_model_and_no_one_id_shapes_it(home, start):
+    before, bodies = live_report(home), [{"explore": 0}, {"history": [story(HOURS - 1, 0)], "explore": 0}]
+    flood = [{"user_id": "", "device": "web"} | event for event in attacks(start + 3600 * HOURS)]
+    done = train(
+        home,
+        "--context-columns",
+        "device",
+        "--max-epochs",
+        6,
+        events=flood + reading(HOURS, start, np.random.default_rng(1)),
+    )
+    after = live_report(home)
+    assert (
+        "Continuing" in done.stderr and after["version"] > before["version"] and before["version"] in after["notes"][-1]
+    )
+    assert (after["split"], after["repeats"]) == (before["split"], before["repeats"])
+    assert all(
+        OLD not in found[:3] and found[0].startswith((f"h{HOURS}", f"h{HOURS - 1}")) for found in ask(home, bodies)
+    )
