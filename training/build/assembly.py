@@ -15,6 +15,7 @@ from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.growing import load_shared, save_with_spare
 from polyrec.pipeline.live.popularity import TREND_SECONDS
 from polyrec.pipeline.live.state import LiveState
+from polyrec.training.build.baskets import find_baskets
 from polyrec.training.build.links import find_links
 from polyrec.training.build.segments import FAVOURITES, segment_lifts
 from polyrec.training.build.statistics import STATISTICS, product_statistics
@@ -45,6 +46,8 @@ class Assembly:
         # What has sold out since could be chosen at the time of an earlier fold.
         indexed = _worth_indexing(corpus.catalogue) | (not final)
         vectors, popular = _save_tables(folder, corpus, fold, self._basis, indexed)
+        if final:
+            find_baskets(corpus.events, corpus.catalogue.product_count).save(folder)
         self._manifest.clusters = int(corpus.content.clusters.max()) + 1
         self._built += 1
         self.settle()

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from polyrec.pipeline.recommender import Recommender
+from polyrec.pipeline.recommender import LEAST_LAMBDA, Recommender
 from polyrec.training.evaluation.metrics import DIVERSITY, DIVERSITY_AT_TEN, NDCG, RECALL, Scores
 from polyrec.training.evaluation.scoring import Evaluation, Lister
 
-LAMBDAS = (0.0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.6, 1.0)
+LAMBDAS = (0.0, LEAST_LAMBDA, 0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
 AFFORDABLE_LOSS = 0.02
 _MOST_CASES = 1000
 _UNMEASURED = 0.1, 0.02  # for ten and for 50, where there are no events to measure on
@@ -35,8 +35,8 @@ def trade_off(test: Evaluation, recommender: Recommender, unread: np.ndarray) ->
 
 def _largest_affordable(curve: list[Scores], cases: np.ndarray, accuracy: str, diversity: str) -> float:
     """The loss is taken at half a standard error above its mean, so that few cases suggest a cautious lambda."""
-    plain, suggested = curve[0], 0.0
-    for each, scores in zip(LAMBDAS[1:], curve[1:], strict=True):
+    plain, suggested = curve[1], LEAST_LAMBDA  # any lambda above 0 covers a user's tastes
+    for each, scores in zip(LAMBDAS[2:], curve[2:], strict=True):
         loss = plain.lead_over(scores, cases, accuracy)
         if loss.value + loss.error / 2 > AFFORDABLE_LOSS * plain.per_case[accuracy].mean():
             break

@@ -65,7 +65,17 @@ def inputs_for(past=(0, 1)):
         np.array([NOW]),
     )
     behaviour, present = vectors[None, [0, 1]] * bool(size), np.full((1, 2), bool(size), np.float32)
-    interests = Interests(2 * vectors[None, :1], f32([[0]]), i32([[0]]), f32([[0]]), behaviour, present)
+    interests = Interests(
+        2 * vectors[None, :1],
+        f32([[0]]),
+        i32([[0]]),
+        i32([[-1]]),
+        f32([[1]]),
+        f32([[0]]),
+        f32([[0]]),
+        behaviour,
+        present,
+    )
     pool = Candidates(
         np.array([0, 3]), i32([1, 2, 3]), i32([1, 2, 3]), f32([1, 0, 3]), f32([0] * 3), i32([0] * 3), i32([1] * 3)
     )
