@@ -53,7 +53,7 @@ def test_new_stories_lead_on_every_worker_and_after_a_restart_and_no_one_id_move
         send(one, live_hour(start, HOURS) + live_hour(start, HOURS + 1)[:60])
         wait_until(lambda: SEQUEL in lists(one)[1][:3] and lists(one) == lists(other))
         before = lists(one)
-        assert LEAD in before[0][:4] and LEAD in before[3][:4]
+        assert all(found[0].startswith((f"h{HOURS}-", f"h{HOURS + 1}-")) for found in (before[0], before[3]))
 
         send(other, [*attacks(start + 3600 * (HOURS + 2)), {"user_id": "last", "item_id": "marker"}])
         wait_until(

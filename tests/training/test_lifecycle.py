@@ -82,7 +82,7 @@ def test_good_new_events_are_scored_and_pass_the_gate_under_torchrun(home, tmp_p
     since = json.loads(polyrec("evaluate", "--home", home, "--json").stdout)["since_training"]
     assert since["test_users"] == 500 and since["cold"]["users"] == 300
     train(home, *QUICK, "--torchrun=--nproc-per-node 2 --master-addr 127.0.0.1 --standalone --local-addr 127.0.0.1")
-    assert "users' new events" in live_report(home)["gate"]["reason"]
+    assert "cases of new events" in live_report(home)["gate"]["reason"]
 
 
 def test_four_shards_give_the_same_lists_as_one_and_old_versions_are_pruned(home):

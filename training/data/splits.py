@@ -5,14 +5,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from polyrec.training.data.cases import IN_A_VISIT, NO_CASES, Cases, cases_at, cases_of_users, moments_of
-from polyrec.training.data.events import Histories, spans
+from polyrec.training.data.events import Histories, places_in_runs, spans
 from polyrec.training.data.pace import Pace, pace_of
 
 SplitKind = Literal["users", "time", "none"]
 
 LEAST_USERS, LEAST_EVENTS = 10, 50
 _EVENTS_ABOVE_WORDS = 5000
-MOST_TEST_CASES, _MOST_GATE_CASES = 4000, 2500
+MOST_TEST_CASES, _MOST_GATE_CASES, _MOST_GATE_CASES_EACH = 4000, 2500, 2
 _TEST_SHARE = 0.25  # of the users who are asked
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.3, 12_000
 _HELD_OUT_CASES, _MOST_CUTS, _MOST_VALIDATION_CUTS = 16_000, 16, 6
@@ -75,8 +75,11 @@ def split_new_events(events: Histories, whole: Split, unread: np.ndarray, rng: n
 
 
 def unread_moments(events: Histories, unread: np.ndarray, pace: Pace, rng: np.random.Generator) -> Cases:
-    """Cases at a sample of the marked events."""
-    return cases_at(events, rng.permutation(np.flatnonzero(unread[: len(events.users)]))[:_MOST_GATE_CASES], pace)
+    """Cases at a sample of the marked events. One person's cases go together, so each has only a few."""
+    cuts = rng.permutation(np.flatnonzero(unread[: len(events.users)]))
+    cuts = cuts[np.argsort(events.users[cuts], kind="stable")]
+    cuts = cuts[places_in_runs(events.users[cuts]) < _MOST_GATE_CASES_EACH]
+    return cases_at(events, rng.permutation(cuts)[:_MOST_GATE_CASES], pace)
 
 
 def _sampled_moments(events: Histories, cuts: np.ndarray, pace: Pace, most: int, rng: np.random.Generator) -> Cases:

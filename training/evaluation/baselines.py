@@ -12,6 +12,7 @@ from polyrec.training.evaluation.metrics import LIST_LENGTH
 from polyrec.training.evaluation.replay import Moment
 
 POPULAR, FOLLOWERS, NEIGHBOURS = "popular", "followers", "item neighbours"
+_LIFT_WEIGHT = 0.5  # at 1, followers that few people made outweigh what is popular
 
 
 def popular_lists(moment: Moment) -> list[np.ndarray]:
@@ -20,7 +21,7 @@ def popular_lists(moment: Moment) -> list[np.ndarray]:
 
 def follower_lists(moment: Moment) -> list[np.ndarray]:
     """What came next to the recent items, blended with what is popular."""
-    return _ordered_by(moment, "followers", ["popular_now", "follower_lift"], lambda table: table.sum(1))
+    return _ordered_by(moment, "followers", ["popular_now", "follower_lift"], lambda table: table @ [1, _LIFT_WEIGHT])
 
 
 def neighbour_lists(moment: Moment) -> list[np.ndarray]:

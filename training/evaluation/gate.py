@@ -52,7 +52,7 @@ def judge(overall: Evaluation, recent: Evaluation, live: Incumbent, split: str) 
         differences = " and ".join(
             f"its {name} by {lead.value:+.3f} ± {lead.error:.3f}" for name, lead in leads.items()
         )
-        reason = f"On {len(recent.warm)} users' new events, it differs from the live model: {differences}."
+        reason = f"On {len(recent.warm)} cases of new events, it differs from the live model: {differences}."
         if any(map(_below, leads.values())):
             return GateVerdict(False, reason)
         beats_live = any(lead.value > STANDARD_ERRORS * lead.error for lead in leads.values())
