@@ -15,7 +15,6 @@ from polyrec.pipeline.users.history import Users
 from polyrec.pipeline.users.tastes import RELATED, directions, find_tastes
 from polyrec.pipeline.users.window import SIGNALS, event_signals
 
-COVERED_PLACES = 10  # the first of a list, in which each taste gets its places
 _STEERING_GAIN = 2.0  # log-odds per unit of log weight
 
 
@@ -105,12 +104,6 @@ def _windows(
             cold[cold_count] = user
             cold_count += 1
     return behaviour, signals, present, lengths, cold[:cold_count]
-
-
-@kernel
-def places_owed(claim: float, places: int) -> int:
-    """Of a list's first places: half of the interest's share, so one in ten from a share of about an eighth."""
-    return int(claim * places / 2 + 0.375)
 
 
 def belonging(model: Model, interests: Interests, user: int, products: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from tests.guarantees.shop import shelf
 KNOWN = [item_id for number in range(12) for item_id in shelf(number)[:4]]
 NEW = ["007", "7", "NA", "a/b c", "x:1", "é=1", *(f"new{number}" for number in range(24))]
 NEVER_PUT = ["ghost", "1e3"]
+PLACEMENTS = ["*", "home", "similar"]
 VALUES = {
     "category": ["Coffee", "Yoga", "Audio", "Kites", "Maps"],
     "brand": ["Alderby", "Corvane", "Upstart", "007", "7"],
@@ -52,7 +53,7 @@ class Draws(random.Random):
         return {"item_id": self.choice(KNOWN + NEW)} | fields | cleared
 
     def event(self):
-        return {"item_id": self.item_id(), "type": self.choice(["view", "view", "cart", "purchase", "dislike"])}
+        return {"item_id": self.item_id(), "type": self.choice(["view", "view", "cart", "purchase", "like", "dislike"])}
 
     def condition(self):
         field = self.choice([*VALUES, "price", "published_at", "item_id", "item_id", "absent"])
@@ -70,14 +71,35 @@ class Draws(random.Random):
     def filter(self):
         return dict(self.some(self.condition, self.choice([1, 1, 2])))
 
+    def boost(self):
+        return {"filter": self.filter(), "by": self.choice([-50, 0.5, 50])}
+
+    def pin(self):
+        return {"item_id": self.item_id(), "position": self.randrange(12)}
+
+    def rules(self):
+        """Past, running and coming ones."""
+        rules = []
+        for number in range(self.randint(0, 4)):
+            action, draw = self.choice(
+                [("hide", self.filter), ("hide", self.filter), ("boost", self.boost), ("pin", self.pin)]
+            )
+            dates = dict(zip(("from", "until"), sorted([self.moment(), self.moment()]), strict=True))
+            rules.append(
+                {"name": f"rule {number}", action: draw()} | {k: v for k, v in dates.items() if self.random() < 0.4}
+            )
+        return rules
+
     def request(self, route, user_id):
         request = {"user_id": user_id, "n": self.choice([1, 3, 10, 10, 30, 100, 500])} | self.fields(
             0.7, filter=self.filter
         )
         request |= self.fields(
             0.3,
-            boost=lambda: self.some(lambda: {"filter": self.filter(), "by": self.choice([-50, 0.5, 50])}, 2),
-            pin=lambda: [{"item_id": self.item_id(), "position": at} for at in self.sample(range(12), 4)],
+            boost=lambda: self.some(self.boost, self.choice([2, 6])),
+            pin=lambda: self.some(self.pin, 5),
+            placement=lambda: self.choice([*PLACEMENTS[1:], "never saved"]),
+            explore=lambda: self.choice([0, 0.3, 1]),
             max_per=lambda: dict(self.some(lambda: (self.choice([*VALUES, "absent"]), self.randint(1, 3)), 2)),
             exclude=lambda: self.some(self.item_id, 20),
             include_seen=lambda: self.random() < 0.5,
@@ -88,6 +110,11 @@ class Draws(random.Random):
             explain=lambda: True,
             **{"lambda": lambda: self.choice([0, 0, 0.3, 1000])},
         )
+        request |= self.fields(0.1, only_seen=lambda: True, rules=self.rules)
+        if route == "/similar":
+            request |= self.fields(0.5, kind=lambda: self.choice(["alike", "together"]))
+        if route == "/rank":
+            del request["n"]
         if route in ("/similar", "/rank"):
             request["item_ids"] = self.some(self.item_id, 3 if route == "/similar" else 60)
         return request

@@ -11,7 +11,7 @@ KEYS = {"POLYREC_READ_KEY": "read-secret", "POLYREC_ADMIN_KEY": "admin-secret"}
 READER = {"authorization": "Bearer read-secret"}
 ADMIN = {"authorization": "Bearer admin-secret"}
 LIST_ROUTES = ("/recommend", "/similar", "/trending", "/rank")
-_QUERY_FIELDS = ("user_id", "item_id", "n", "lambda")
+_QUERY_FIELDS = ("user_id", "item_id", "n", "lambda", "kind")
 
 
 def shelf(number):
@@ -41,8 +41,8 @@ class Shop:
     def ids(self, route="/recommend", **request):
         return ids_of(self.items(route, **request))
 
-    def batch(self, requests):
-        return ok(self.api.post("/recommend/batch", json={"requests": requests}))["results"]
+    def batch(self, requests, **fields):
+        return ok(self.api.post("/recommend/batch", json={"requests": requests, **fields}))["results"]
 
     def put(self, *items):
         ok(self.api.put("/items", json={"items": items}))

@@ -39,8 +39,36 @@ def test_a_weight_turns_an_interest_up_down_or_off(shop, interests):
     assert 0 == places_won(0) <= places_won(0.1) < places_won(1) < places_won(10)
 
 
-def test_muting_every_interest_leaves_nothing(shop):
-    assert shop.ids(interests=dict.fromkeys(range(64), 0), pin=[{"item_id": AUDIO[1]}], **USER) == []
+def test_muting_a_taste_takes_its_whole_category_out(shop, interests):
+    (coffee,) = (interest["interest"] for interest in interests if interest["label"] == "Coffee")
+    assert not set(shop.ids(n=50, interests={coffee: 0}, **USER)) & set(COFFEE)
+
+
+def test_muting_the_only_interest_gives_a_full_list_of_other_things(shop):
+    reply = shop.ask(history=COFFEE[:2], n=50, interests={0: 0})
+    assert len(set(ids_of(reply["items"])) - set(COFFEE)) == 50
+    assert "muted" in reply["warnings"][0]
+
+
+def test_a_filter_neither_relabels_nor_reweighs_interests(shop, interests):
+    filtered = shop.ask("/interests", user_id=USER["user_id"], filter={"category": "Audio"})["interests"]
+    assert [each | {"top_items": []} for each in filtered] == [each | {"top_items": []} for each in interests]
+    assert {item["category"] for each in filtered for item in each["top_items"]} == {"Audio"}
+
+
+def test_an_unrelated_item_names_no_past_item_and_no_interest(shop):
+    for item in shop.items(history=COFFEE[:1], filter={"category": "Running"}, explain=True, headers=READER):
+        assert (item["reason"]["because_of"], item["reason"]["interest"]) == ([], None)
+        assert "Espresso" not in item["reason"]["text"] and "Coffee" not in item["reason"]["text"]
+
+
+def test_a_later_like_or_purchase_lifts_a_dislike(shop):
+    for kind, lifts in {"view": False, "like": True, "purchase": True}.items():
+        request = {"user_id": f"thinks again by a {kind}", "include_seen": True, "filter": {"item_id": AUDIO[2]}}
+        shop.send(*({"user_id": request["user_id"], "item_id": AUDIO[2], "type": each} for each in ("dislike", kind)))
+        assert shop.ids(**request) == [AUDIO[2]] * lifts
+        verdict = shop.ask("/explain", item_id=AUDIO[2], **request | {"include_seen": False})["stages"][-1]
+        assert verdict["detail"] == ("The user has seen it." if lifts else "The user disliked it.")
 
 
 def test_reasons_name_the_interest_and_past_items_of_the_same_kind(shop):
@@ -57,7 +85,7 @@ def test_reasons_without_a_history(shop):
     def texts(route="/recommend", **request):
         return [item["reason"]["text"] for item in shop.items(route, explain=True, n=2, **request)]
 
-    assert texts(pin=[{"item_id": AUDIO[1]}]) == ["Pinned", "Popular"]
+    assert texts(pin=[{"item_id": AUDIO[1]}]) == ["Featured", "Popular"]
     assert texts("/trending") == 2 * ["Trending now"]
     assert texts(attributes={"area": "city"}) == 2 * ["Chosen by people like you"]
 
@@ -113,6 +141,19 @@ def test_explain_says_why_an_item_is_not_listed(shop, fields, words):
 )
 def test_explain_says_what_rules_an_item_out(shop, item_id, request_fields, verdict):
     assert last_verdict(shop, item_id, **request_fields) == f"{verdict}."
+
+
+def test_explain_names_the_weight_pin_or_rule_that_acted(shop):
+    listed = shop.items(**USER)
+    first, last = listed[0], listed[-1]["item_id"]
+    launch = {"rules": [{"name": "launch", "pin": {"item_id": AUDIO[1]}}]}
+    lowered = {"rules": [{"name": "old stock", "boost": {"filter": {"item_id": last}, "by": -50}}]}
+    assert f"weight of interest {first['interest']}" in last_verdict(
+        shop, first["item_id"], interests={first["interest"]: 0.001}
+    )
+    assert f'{AUDIO[1]}, pinned by the rule "launch"' in last_verdict(shop, last, **launch)
+    assert 'The rule "old stock" lowers its score by 50' in last_verdict(shop, last, **lowered)
+    assert 'pinned by the rule "launch"' in shop.ask("/explain", item_id=AUDIO[1], **launch)["stages"][-1]["detail"]
 
 
 def test_explain_follows_an_item_through_the_later_stages(shop):

@@ -1,3 +1,4 @@
+from polyrec.pipeline.bundle.new_items import ENOUGH_SHOWINGS
 from tests.guarantees.shop import AUDIO, COFFEE, YOGA
 from tests.support.redis import wait_until
 
@@ -30,3 +31,16 @@ def test_a_fifth_of_the_hours_clicks_enters_the_top_ten_and_one_click_does_not(s
     assert shop.ids("/trending")[0] == "story"
     shop.withdraw("story")
     assert "story" not in shop.ids() + shop.ids("/trending")
+
+
+def test_a_new_items_chance_ends_once_it_has_been_shown_enough(shop):
+    shop.put({"item_id": "new kite", "category": "Kites"}, {"item_id": "old kite", "category": "Kites"})
+    flier = {"history": ["old kite"], "explore": 1, "filter": {"item_id": ["new kite", *YOGA]}, "explain": True}
+    flier["boost"] = [{"filter": {"category": "Yoga"}, "by": 100}]
+
+    def reasons():
+        return [item["reason"]["text"] for item in shop.items(**flier) if item["item_id"] == "new kite"]
+
+    assert reasons() == ["New in Kites"]
+    shop.batch(ENOUGH_SHOWINGS * [flier | {"preview": False}])
+    wait_until(lambda: not reasons(), seconds=120)

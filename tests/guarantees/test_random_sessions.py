@@ -7,7 +7,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from tests.guarantees.draws import Draws
+from tests.guarantees.draws import PLACEMENTS, Draws
 from tests.guarantees.oracle import Oracle, is_listed
 from tests.guarantees.shop import LIST_ROUTES, ids_of, open_shop
 from tests.service.calls import ok
@@ -32,6 +32,7 @@ class Session:
             self.send_events: 12,
             self.log_in: 2,
             self.erase: 1,
+            self.save_placement: 8,
             self.read_pages: 50,
             self.read_batch: 5,
             self.explain: 10,
@@ -80,6 +81,14 @@ class Session:
             self.check_history(each)
         assert self.shop.ask(user_id=user_id)["strategy"] == "popular"
 
+    def save_placement(self):
+        """A rule on a field or an id that the catalogue lacks is refused, and then the earlier rules stay."""
+        name, rules = self.draws.choice(PLACEMENTS), self.draws.rules()
+        response = self.shop.api.put("/placements", json={"name": name, "rules": rules})
+        if response.status_code != 422 or not response.json()["error"]["field"].startswith("rules["):
+            ok(response)
+            self.oracle.placements[name] = rules
+
     def check_history(self, user_id):
         assert sorted(ids_of(self.stored_events(user_id))) == sorted(ids_of(self.oracle.events[user_id]))
 
@@ -99,20 +108,23 @@ class Session:
 
     def steer(self, route, request):
         """Adds weights to the request, and gives the items that they mute, by each one's interest without them."""
-        taste = {name: request[name] for name in ("user_id", "history", "attributes", "item_ids") if name in request}
+        names = "user_id", "history", "attributes", "item_ids", "placement"
+        taste = {name: request[name] for name in names if name in request} | ({"n": 500} if "n" in request else {})
         eligible, nearest = sorted(self.oracle.eligible(route, request)), {}
         for first in range(0, len(eligible), 500):
             only = {"item_id": eligible[first : first + 500]}
-            for entry in self.shop.items(route, **taste, n=500, include_seen=True, filter=only):
+            for entry in self.shop.items(route, **taste, include_seen=True, filter=only):
                 nearest[entry["item_id"]] = entry["interest"]
         weights = {interest: self.draws.choice([0, 0, 0.5, 3]) for interest in sorted(set(nearest.values()) - {None})}
         request["interests"] = weights
         return [item_id for item_id, interest in nearest.items() if weights.get(interest) == 0]
 
     def read_batch(self):
-        requests = self.draws.some(lambda: self.request("/recommend"), 20)
-        for request, reply in zip(requests, self.shop.batch(requests), strict=True):
-            self.check("/recommend", request, reply)
+        routes, distinct = self.draws.some(lambda: self.draws.choice(LIST_ROUTES), 12), self.draws.random() < 0.5
+        requests, earlier = [self.request(route) | {"route": route[1:]} for route in routes], []
+        for route, request, reply in zip(routes, requests, self.shop.batch(requests, distinct=distinct), strict=True):
+            self.check(route, request, reply, muted=earlier)
+            earlier += ids_of(reply["items"]) if distinct else []
 
     def check(self, route, request, reply, muted=(), served=()):
         try:
@@ -128,6 +140,11 @@ class Session:
         assert ("catalogue" in passed) == (item_id in self.oracle.items and is_listed(self.oracle.items[item_id]))
         assert ("eligibility" in passed) == (item_id in self.oracle.eligible("/recommend", request)), (request, reply)
         assert ("list" in passed) == (reply["position"] is not None) == (len(passed) == len(reply["stages"]))
+        hidden = self.oracle.hidden("/recommend", request)
+        assert ("catalogue" in passed and item_id in hidden) == reply["stages"][-1]["detail"].endswith('" hides it.')
+        asked = {name: value for name, value in request.items() if name not in ("n", "lambda")}
+        for interest in self.shop.ask("/interests", **asked)["interests"]:
+            assert not set(ids_of(interest["top_items"])) & hidden
 
 
 @pytest.mark.parametrize("store", ["sqlite", "redis"])

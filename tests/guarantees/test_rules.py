@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from tests.guarantees.shop import COFFEE, YOGA, ids_of
+from tests.guarantees.shop import COFFEE, YOGA, ids_of, shelf
 from tests.support.redis import wait_until
 
 COFFEE_LOVER = {"history": COFFEE[:6], "lambda": 0}
@@ -74,3 +74,36 @@ def test_a_batch_of_mixed_requests_gives_the_lists_of_single_ones(shop):
     requests = [who | rule for rule in rules for who in people]
     # Other tests' events may still be on their way into the trends.
     wait_until(lambda: [ids_of(reply["items"]) for reply in shop.batch(requests)] == [shop.ids(**r) for r in requests])
+
+
+def test_every_one_of_many_strong_boosts_reaches_its_items(shop):
+    far = [shelf(number)[-1] for number in range(1, 9)]
+    boost = [{"filter": {"item_id": item_id}, "by": 100 * (8 - place)} for place, item_id in enumerate(far)]
+    assert shop.ids(boost=boost, **COFFEE_LOVER)[:8] == far
+
+
+def test_only_seen_gives_the_variants_that_the_user_had(shop, shirts):
+    shop.view("regular", [COFFEE[0], "green tee", YOGA[0]])
+    shop.send({"user_id": "regular", "item_id": YOGA[0], "type": "dislike"})
+    assert sorted(shop.ids(user_id="regular", only_seen=True)) == ["green tee", COFFEE[0]]
+    assert shop.ids(user_id="newcomer", only_seen=True) == []
+
+
+def test_an_idle_pin_or_weight_gets_a_warning(shop):
+    pins = [{"item_id": YOGA[0]}, {"item_id": COFFEE[9], "position": 10}, {"item_id": COFFEE[8]}]
+    reply = shop.ask(filter={"category": "Coffee"}, pin=pins, interests={40: 2}, **COFFEE_LOVER)
+    assert reply["warnings"] == [
+        f"The pin of {YOGA[0]} had no effect. It does not pass the filter on category.",
+        f"The pin of {COFFEE[9]} had no effect. Its position is 10, and the list holds 10.",
+        "The weight for interest 40 had no effect: the user has no such interest.",
+    ]
+
+
+def test_a_list_whose_fields_are_too_large_is_refused(shop):
+    books = [{"item_id": f"book {number}", "kind": "book", "description": 90_000 * "."} for number in range(100)]
+    shop.put(*books[:50])
+    shop.put(*books[50:])
+    request = {"filter": {"kind": "book"}, "fields": ["description", "kind", "title"]}
+    assert [len(item["description"]) for item in shop.items(n=90, **request)] == 90 * [90_000]
+    response = shop.api.post("/recommend?n=100", json=request)
+    assert response.status_code == 400 and "fewer fields or items" in response.text

@@ -2,13 +2,15 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from polyrec.pipeline.diversify.aggregator import UNCONSTRAINED, Constraints, aggregate
+from polyrec.pipeline.diversify.aggregator import UNCONSTRAINED, UNRESERVED, Constraints, aggregate
+from polyrec.pipeline.diversify.reserving import NEW_ITEM, reserve
 from polyrec.pipeline.kernel import kth_largest
 
 
-def run(scores, categories, n, weight, constraints=UNCONSTRAINED):
+def run(scores, categories, n, weight, constraints=UNCONSTRAINED, reservations=UNRESERVED):
     counts = np.zeros((8, 3), np.float32)
-    chosen = aggregate(np.array(scores, np.float32), np.array(categories, np.int32), n, weight, constraints, counts)
+    candidates = np.array(scores, np.float32), np.array(categories, np.int32)
+    chosen, _ = aggregate(*candidates, n, weight, constraints, reservations, counts)
     assert not counts.any()
     return chosen.tolist()
 
@@ -44,6 +46,22 @@ def test_items_without_a_category_pay_nothing():
 def test_a_pin_outranks_a_cap_and_counts_against_it():
     brands = np.array([[0, 0, 1, 0]])
     assert run([4, 3, 2, 1], [0] * 4, 3, 0.0, Constraints(np.array([-1, 3, -1]), brands, np.array([1]))) == [2, 3]
+
+
+def run_reserving(scores, labels, new_items, claims):
+    reservations = reserve(10, UNCONSTRAINED.pinned, np.array(labels), new_items, np.array(claims, np.float32))
+    return run(scores, [-1] * len(scores), 10, 0.0, reservations=reservations)
+
+
+def test_a_taste_gets_its_places_in_the_first_ten_unless_it_is_far_behind():
+    labels, claims = 10 * [NEW_ITEM << 1] + 3 * [NEW_ITEM << 2], [0.6, 0.4]
+    assert run_reserving(10 * [5] + [3, 2, 1], labels, 0, claims) == [0, 1, 2, 3, 4, 5, 10, 6, 7, 11]
+    assert run_reserving(10 * [5] + [6, 2, 1], labels, 0, claims) == [10, 0, 1, 2, 3, 4, 5, 6, 7, 11]
+    assert run_reserving(10 * [50] + [3, 2, 1], labels, 0, claims) == list(range(10))
+
+
+def test_new_items_are_spread_below_the_top_three():
+    assert run_reserving(10 * [5] + [-99, -98], 10 * [0] + 2 * [NEW_ITEM], 2, []) == [0, 1, 2, 3, 11, 4, 5, 6, 10, 7]
 
 
 @settings(derandomize=True, deadline=None)
