@@ -1,21 +1,25 @@
 """The products that joined the catalogue after its first load, and have yet to have their chance."""
 
+import time
 from collections import Counter
 
 import numpy as np
 
 from polyrec.pipeline.catalogue.catalogue import Catalogue
+from polyrec.pipeline.catalogue.growing import with_room
+from polyrec.pipeline.kernel import kernel
 from polyrec.pipeline.live.counts import LEVELS
 from polyrec.pipeline.live.state import LiveState
 
 ENOUGH_SHOWINGS = 200
 ENOUGH_PEOPLE = 10  # who chose it; from then on the ranker knows it by its counts
+_MOST_WAITING = 8192  # the others have their turn after these
 
 
 class NewItems:
     def __init__(self, catalogue: Catalogue, live: LiveState) -> None:
         self._catalogue, self._live = catalogue, live
-        self._shown_rows = self._times_shown = np.zeros(0, np.int64)
+        self._shown = np.zeros(0, np.int32)  # per item
         self._waiting: np.ndarray | None = None
         self.own_showings: Counter[int] | None = None  # by item key, where no impressions are kept
 
@@ -33,13 +37,37 @@ class NewItems:
         if self.own_showings:
             rows, counts = (np.fromiter(each, np.uint64) for each in (self.own_showings, self.own_showings.values()))
             rows, times_shown = self._catalogue.rows_of(rows), counts.astype(np.int64)
-        self._shown_rows, self._times_shown, self._waiting = rows[rows >= 0], times_shown[rows >= 0], None
+        self._shown, self._waiting = with_room(self._shown, self._catalogue.item_count), None
+        self._shown[rows[rows >= 0]] = times_shown[rows >= 0]
 
     def _find_waiting(self) -> np.ndarray:
-        arrays, rows = self._catalogue.arrays, self._catalogue.new_item_rows()
-        products = np.unique(arrays.product_of[rows[arrays.listed_until[rows] > 0]])
-        shown, places = np.unique(arrays.product_of[self._shown_rows], return_inverse=True)
-        had_it = np.isin(products, shown[np.bincount(places, self._times_shown) >= ENOUGH_SHOWINGS])
-        had_it |= self._live.counts.people[products, LEVELS - 1] >= ENOUGH_PEOPLE
-        products = products[arrays.is_new[arrays.first_variant[products]] & ~had_it]  # a new size is no new product
+        arrays, people = self._catalogue.arrays, self._live.counts.people
+        self._shown = with_room(self._shown, self._catalogue.item_count)
+        items = arrays.is_new, arrays.next_variant, arrays.listed_until, self._shown
+        products = _newest_waiting(arrays.first_variant[: self._catalogue.product_count], *items, people, int(time.time()))
         return products[np.argsort(arrays.product_keys[products])]
+
+
+@kernel
+def _newest_waiting(
+    first_variant: np.ndarray,
+    is_new: np.ndarray,
+    next_variant: np.ndarray,
+    listed_until: np.ndarray,
+    shown: np.ndarray,
+    people: np.ndarray,
+    now: int,
+) -> np.ndarray:
+    """A product is new if its first variant is: a further size makes no new product."""
+    found, size = np.empty(_MOST_WAITING, np.int32), 0
+    for product in range(len(first_variant) - 1, -1, -1):
+        item, showings, on_sale = first_variant[product], 0, False
+        if item < 0 or not is_new[item] or people[product, LEVELS - 1] >= ENOUGH_PEOPLE:
+            continue
+        while item >= 0:
+            showings, on_sale, item = showings + shown[item], on_sale or now < listed_until[item], next_variant[item]
+        if on_sale and showings < ENOUGH_SHOWINGS:
+            found[size], size = product, size + 1
+            if size == _MOST_WAITING:
+                break
+    return found[:size]

@@ -227,6 +227,3 @@ def most_alike(
     """
     postings = tuple(words.postings)
     return _most_alike(tuple(histories), counts, blocked, allowed, words.terms, postings, words.recent, votes)
-
-
-Histories = ProductHistories

@@ -6,7 +6,7 @@ from polyrec.pipeline.batch import Batch
 from polyrec.pipeline.bundle.baskets import Links
 from polyrec.pipeline.bundle.model import Model
 from polyrec.pipeline.candidates.pool import Candidates
-from polyrec.pipeline.content.likeness import NEAREST, Histories, likeness
+from polyrec.pipeline.content.likeness import NEAREST, ProductHistories, likeness
 from polyrec.pipeline.kernel import inner, kernel
 from polyrec.pipeline.rank.features.definition import mark, unmark
 from polyrec.pipeline.users.history import Users
@@ -29,7 +29,10 @@ def of_kind(model: Model, batch: Batch, candidates: Candidates, scores: np.ndarr
     evidence = np.zeros((5, len(scores)), np.float32)
     _resemblance(evidence, users, candidates, model.tables.vectors, arrays.first_variant, model.groups)
     if model.content.words:
-        alike, basket = np.zeros((len(scores), 3), np.float32), Histories(users.starts, users.products, users.weights)
+        alike, basket = (
+            np.zeros((len(scores), 3), np.float32),
+            ProductHistories(users.starts, users.products, users.weights),
+        )
         likeness(alike, model.content.words, basket, candidates.starts, candidates.products)
         evidence[_WORDS] = alike[:, NEAREST]
     _linkage(evidence[_NEAR], users, candidates, model.links, model.scratch.slots)
