@@ -25,7 +25,7 @@ from benchmarks.routes import Caller, Request, Shop
 from benchmarks.shop import report
 from polyrec.core.schema.batch import MAX_BATCH, MAX_DISTINCT_LISTS
 from polyrec.core.schema.work import MAX_CONDITIONS
-from polyrec.core.schema.lists import MAX_GIVEN_ITEMS, MAX_HISTORY, MAX_IDS, MAX_N, MAX_RULES
+from polyrec.core.schema.lists import MAX_HISTORY, MAX_IDS, MAX_N, MAX_RULES
 from polyrec.core.schema.writes import MAX_WRITE_BATCH
 from tests.support.server import Server, serving
 
@@ -64,8 +64,8 @@ def largest_requests(shop: Shop) -> dict[str, Callable[[], Request]]:
         "the most boosts": one(longest, boosts),
         "the most caps": one(longest, caps),
         "the most pins": one(longest, lambda: {"pin": [{"item_id": item} for item in shop.items(MAX_N)]}),
-        "the largest basket": one(f"/similar?n={MAX_N}", lambda: {"item_ids": shop.items(MAX_GIVEN_ITEMS)}),
-        "the largest rank": one("/rank?user_id={user}", lambda: {"item_ids": shop.items(MAX_GIVEN_ITEMS)}),
+        "the largest basket": one(f"/similar?n={MAX_N}", lambda: {"item_ids": shop.items(MAX_IDS)}),
+        "the largest rank": one("/rank?user_id={user}", lambda: {"item_ids": shop.items(MAX_IDS)}),
         "explain, with the most boosts": one(f"/explain?user_id={{user}}&item_id={{item}}&n={MAX_N}", boosts),
         "a batch with the most boosts and caps": batch(8, lambda: boosts() | caps()),
         "a batch of the most lists": batch(MAX_BATCH, lambda: {"n": 100}),

@@ -99,7 +99,7 @@ def _start_worker(home_path: Path, settings: Settings, shared_folder: Path) -> A
     from polyrec.service.runtime.worker import Worker
 
     logging.captureWarnings(True)
-    # The loop gives up the interpreter lock several times in a pass, and waits this long for it while a thread works.
+    # The loop gives up the interpreter lock several times in a batch, and waits this long for it while a thread works.
     sys.setswitchinterval(THREAD_SWITCH_SECONDS)
     try:
         with stage("Loading the model", log.info):

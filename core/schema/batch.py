@@ -35,7 +35,7 @@ class ListBody(ListOptions):
 
     @model_validator(mode="after")
     def _is_bounded(self) -> Self:
-        if self.filter or self.boost or self.rules or self.exclude:  # without these, the fields' own limits do
+        if self.filter or self.boost or self.rules or self.exclude or self.item_ids:  # else each field's limit does
             check_work(self, self.rules, len(self.history) + len(self.item_ids))
         return self
 

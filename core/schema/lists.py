@@ -14,7 +14,6 @@ MAX_N = 500
 MAX_LAMBDA = 1e6
 MAX_HISTORY = 10_000
 MAX_IDS = 10_000
-MAX_GIVEN_ITEMS = 1000
 MAX_RULES = 20
 MAX_PAGED_ITEMS = 1000
 CURSOR_BYTES_PER_ITEM = 4
@@ -99,9 +98,8 @@ class ListOptions(ListSettings):
     placement: Name | None = None
     preview: bool | None = None
     cursor: Annotated[str, Field(max_length=8000), AfterValidator(_cursor)] | None = None
-    item_ids: list[Id] = Field(
+    item_ids: Ids = Field(
         default_factory=list,
-        max_length=MAX_GIVEN_ITEMS,
         description="The basket of /similar, or the items that /rank orders",
     )
     user_token: UserToken = None

@@ -17,7 +17,7 @@ def check_request(known: frozenset[str], options: ListSettings, body: ListBody, 
 
     A field may be absent for good reason, such as `on_sale` between sales, and a page must not break for that.
     """
-    unknown = {}
+    unknown: dict[str, str] = {}
     for use in field_uses(options, body.rules):
         if use.name not in known and use.name not in unknown and len(unknown) < MAX_COMPLAINTS:
             if use.option in FILTERS & body.model_fields_set and use.likely_field(known):

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from time import perf_counter
 
 from fastapi import APIRouter
@@ -20,7 +21,7 @@ router = APIRouter(tags=["Lists"])
 MAX_BATCH_ITEMS = 100_000
 MAX_REPLY_BYTES = 32 * 2**20
 SLICE_WORK = 16  # in plain lists
-LONG_SLICE_SECONDS = 0.005
+LONG_SLICE_SECONDS = 0.01
 PAUSE_SECONDS = 0.002
 
 
@@ -76,26 +77,28 @@ async def _answer(call: Call, plans: Sequence[ListPlan], distinct: bool) -> list
 
 
 def _slices(plans: Sequence[ListPlan]) -> Iterator[list[ListPlan]]:
-    part: list[ListPlan] = []
-    total = 0
-    for plan in plans:
-        work = _work(plan.query)
-        if part and total + work > SLICE_WORK:
-            yield part
-            part, total = [], 0
-        part.append(plan)
-        total += work
-    if part:
+    """New conditions may take scans of the catalogue, so only lists with the same ones share a slice."""
+    for _, alike in groupby(
+        plans, lambda plan: (plan.query.options.filter, plan.query.options.boost, plan.query.rules)
+    ):
+        part: list[ListPlan] = []
+        total = 0
+        for plan in alike:
+            work = _work(plan.query)
+            if part and total + work > SLICE_WORK:
+                yield part
+                part, total = [], 0
+            part.append(plan)
+            total += work
         yield part
 
 
 def _work(query: Query) -> int:
-    """A rough upper bound, in plain lists. Conditions may each take a scan of the catalogue."""
+    """Roughly, in plain lists."""
     options = query.options
-    if options.filter or options.boost or options.max_per or query.rules or query.route == "rank":
-        return SLICE_WORK
     per_item = 4 if options.fields or options.explain else 1
-    return 1 + (query.n * per_item + len(options.history) + len(options.exclude) + len(options.item_ids)) // 100
+    ids = len(options.history) + len(options.exclude) + len(options.item_ids)
+    return 1 + 3 * len(options.max_per) + 4 * (query.route == "rank") + (query.n * per_item + ids) // 100
 
 
 async def _pause_if_long(started: float) -> bool:

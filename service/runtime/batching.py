@@ -1,4 +1,4 @@
-"""Requests that wait together share one store read and one pass of the pipeline, on the loop and with no timer."""
+"""Requests that wait together share one store read and one batch of the pipeline, on the loop and with no timer."""
 
 import asyncio
 import logging
@@ -16,9 +16,9 @@ from polyrec.service.runtime.served_model import ServedModel
 
 log = logging.getLogger(__name__)
 
-MAX_PASS = 64
+MAX_BATCH_SIZE = 64
 MAX_WAITING = 512
-MAX_INTAKE = 256  # between two passes, so that a flood of refusals cannot stop the lists
+MAX_INTAKE = 256  # between two batches, so that a flood of refusals cannot stop the lists
 TURNS_TO_ARRIVE = 3  # of the loop, from accepting a connection to its request's arrival here
 NOBODY = UserState()
 
@@ -55,7 +55,7 @@ class MicroBatcher:
                 await self._take_in_arrivals()
             self._is_busy = len(self._waiting) > 1
             by_model: dict[ServedModel, list[Job]] = {}
-            for _ in range(min(len(self._waiting), MAX_PASS)):
+            for _ in range(min(len(self._waiting), MAX_BATCH_SIZE)):
                 job = self._waiting.popleft()
                 by_model.setdefault(job[0], []).append(job)
             for model, jobs in by_model.items():
@@ -81,7 +81,7 @@ class MicroBatcher:
                 model.catalogue.revision >= revision or await model.is_level_with(revision)
             )
             lists = model.recommender.recommend(queries, states)
-            self._metrics.count_pass(model.recommender.stage_seconds)
+            self._metrics.time_stages(model.recommender.stage_seconds)
         except Exception as error:
             if len(jobs) > 1:  # so that the request at fault fails alone
                 for job in jobs:
@@ -110,5 +110,5 @@ class MicroBatcher:
         if len(known) < len(user_ids):
             found = iter(states)
             states = [next(found) if user_id else NOBODY for user_id in user_ids]
-        self._metrics.count_pass({"store": perf_counter() - started})
+        self._metrics.time_stages({"store": perf_counter() - started})
         return states, revision

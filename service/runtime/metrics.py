@@ -27,7 +27,7 @@ COUNTERS = {
 }
 HISTOGRAMS = {
     "request_seconds": ("Time to answer a request", ["route"]),
-    "stage_seconds": ("Time of a stage in one pass, which waiting requests share", ["stage"]),
+    "stage_seconds": ("Time of a stage in one micro-batch, which waiting requests share", ["stage"]),
 }
 BUCKETS = (1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 SUM = len(BUCKETS) + 1
@@ -65,7 +65,7 @@ class Metrics:
         self._series["requests", route, status][0] += 1
         _observe(self._series["request_seconds", route], seconds)
 
-    def count_pass(self, stage_seconds: Mapping[str, float]) -> None:
+    def time_stages(self, stage_seconds: Mapping[str, float]) -> None:
         for stage, seconds in stage_seconds.items():
             _observe(self._series["stage_seconds", stage], seconds)
 

@@ -45,7 +45,7 @@ class Worker:
         self._saved_placements = read_placements(home)
         self._reading_placements = asyncio.Lock()
         self.placements = Placements(self._saved_placements)
-        self.models = LoadedModels(home, self.store, self.analytics.model_versions)
+        self.models = LoadedModels(home, self.store, self.analytics.model_versions, settings.impressions)
         self.parses = BoundedExecutor("parse", threads=1, limit=256)
         self.reads = BoundedExecutor("read", threads=2, limit=256)
         self.writes = BoundedExecutor("write", threads=4, limit=256)
@@ -58,12 +58,7 @@ class Worker:
         self.upkeep.start()
         self.analytics.start()
         await self.models.refresh()
-        chores = (
-            self.follow_placements,
-            self.models.refresh,
-            self._follow_changes,
-            _stop_if_orphaned,
-        )
+        chores = self.follow_placements, self.models.refresh, self._follow_changes, _stop_if_orphaned
         tasks = [asyncio.create_task(_repeat(chore)) for chore in chores]
         try:
             yield
@@ -77,7 +72,7 @@ class Worker:
             self.store.close()
 
     async def current_state(self, model: ServedModel, user_id: str | None = None) -> UserState:
-        """Outside a pass: reads one user, and brings the model's catalogue up to date."""
+        """Outside the batcher: reads one user, and brings the model's catalogue up to date."""
         states, revision = self.store.read([user_id] if user_id else [])
         await model.is_level_with(revision)
         return states[0] if user_id else NOBODY

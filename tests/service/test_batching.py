@@ -12,7 +12,7 @@ from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.query import Query
 from polyrec.service.http.errors import RequestError
 from polyrec.service.runtime import served_model
-from polyrec.service.runtime.batching import MAX_PASS, MAX_WAITING, MicroBatcher
+from polyrec.service.runtime.batching import MAX_BATCH_SIZE, MAX_WAITING, MicroBatcher
 from polyrec.service.runtime.limits import Slots
 from polyrec.service.runtime.metrics import Metrics
 
@@ -23,13 +23,13 @@ class EchoRecommender:
     """Answers each query with its n, its user's attributes and the size of the catalogue."""
 
     def __init__(self, folder):
-        self.version, self.catalogue, self.stage_seconds, self.pass_sizes = "1", Catalogue(), {}, []
+        self.version, self.catalogue, self.stage_seconds, self.batch_sizes = "1", Catalogue(), {}, []
         self.model, self.apply = self, self.catalogue.apply
 
     def recommend(self, queries, states):
         if any(query.n == UNLUCKY for query in queries):
             raise ValueError
-        self.pass_sizes.append(len(queries))
+        self.batch_sizes.append(len(queries))
         return [
             (query.n, state.attributes, self.catalogue.item_count) for query, state in zip(queries, states, strict=True)
         ]
@@ -73,11 +73,11 @@ async def ask(batcher, model, requests):
     return await asyncio.gather(*(one(*request) for request in requests), return_exceptions=True)
 
 
-def test_waiting_requests_share_a_pass_and_keep_their_users(store, batcher, model):
+def test_waiting_requests_share_a_batch_and_keep_their_users(store, batcher, model):
     store.put_users([{"user_id": "a", "x": 1}, {"user_id": "b", "x": 2}])
     answers = asyncio.run(ask(batcher, model, [("", 1), ("b", 2), ("", 3), ("a", 4)]))
     assert [ranked[:2] for ranked, _ in answers] == [(1, b""), (2, b'{"x":2}'), (3, b""), (4, b'{"x":1}')]
-    assert model.recommender.pass_sizes == [4]
+    assert model.recommender.batch_sizes == [4]
 
 
 def test_a_request_that_fails_takes_no_other_with_it(batcher, model):
@@ -90,7 +90,7 @@ def test_overload_is_refused_with_a_time_to_retry(batcher, model):
     answers = asyncio.run(ask(batcher, model, [("", 1)] * (MAX_WAITING + 5)))
     refused = [answer for answer in answers if isinstance(answer, RequestError)]
     assert [(error.status, error.headers["retry-after"]) for error in refused] == [(503, "1")] * 5
-    assert model.recommender.pass_sizes == [MAX_PASS] * (MAX_WAITING // MAX_PASS)
+    assert model.recommender.batch_sizes == [MAX_BATCH_SIZE] * (MAX_WAITING // MAX_BATCH_SIZE)
 
 
 def test_a_slot_is_free_again_after_a_failure():
@@ -101,7 +101,7 @@ def test_a_slot_is_free_again_after_a_failure():
         pass
 
 
-def test_a_pass_waits_for_every_slice_of_a_change(store, batcher, model, monkeypatch):
+def test_a_batch_waits_for_every_slice_of_a_change(store, batcher, model, monkeypatch):
     monkeypatch.setattr(served_model, "PATIENCE_SECONDS", 60)
     store.put_items([{"item_id": str(number)} for number in range(1200)])
     assert asyncio.run(ask(batcher, model, [("", 1)])) == [((1, b"", 1200), False)]

@@ -27,7 +27,7 @@ def test_a_body_is_json_whatever_its_content_type(api):
     assert item_ids(api.post("/recommend", content=iter([b'{"filter": ', b'{"item_id": "p0007"}}']))) == ["p0007"]
 
 
-def test_requests_that_share_a_pass_each_get_their_own_list(api):
+def test_requests_that_share_a_batch_each_get_their_own_list(api):
     def ask(path):
         return item_ids(api.post(path))
 

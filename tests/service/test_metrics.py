@@ -9,7 +9,7 @@ def test_any_worker_gives_the_sum_of_all(tmp_path):
     first.count_list("history", degraded=True)
     second.count_request("/events", 503, 0.5)
     second.count_request("/recommend", 200, 60)
-    second.count_pass({"rank": 0.002})
+    second.time_stages({"rank": 0.002})
     del first
 
     samples = {

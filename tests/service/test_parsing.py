@@ -56,7 +56,6 @@ def test_the_deepest_valid_body_is_within_the_limit():
         (ListOptions, {"filter": {"price": {"gte": "cheap"}}}, "filter.price.gte", "now-48h"),
         (ListOptions, {"attributes": {"age": {"years": 3}}}, "attributes.age", "should be"),
         (ListOptions, {"cursor": "?"}, "cursor", ""),
-        (ListBody, {"item_ids": ["a"] * 1001}, "item_ids", "at most 1000"),
         (ListBody, {"history": ["a"] * 7000, "filter": {"brand": {"not": ["a"] * 7000}}}, None, "12,000 ids"),
         (ListBody, {"boost": [{"filter": dict.fromkeys("abc", 1), "by": 1}] * 14}, None, "40 conditions"),
         (BatchBody, {"requests": [{}, {"lambda": -1}]}, "requests[1].lambda", "greater than or equal to 0"),
