@@ -30,7 +30,7 @@ export function failure(error, retry) {
 /** The API's messages put code between backticks. */
 const withCode = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", null, part) : part));
 
-export const warnings = (texts = []) => texts.map((text) => notice("warn", "No effect.", withCode(text)));
+export const warnings = (texts = []) => texts.map((text) => notice("warn", "Warning.", withCode(text)));
 
 /** For a button that moves or is replaced when pressed: a double click's second half would hit another. */
 export const oncePerDoubleClick = (act) => (event) => event.detail < 2 && act();

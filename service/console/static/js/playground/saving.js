@@ -21,7 +21,7 @@ export function savingPanel(request, fields, placements, onchange) {
   });
   const outcome = h("div.stack.tight");
   const status = h("span");
-  const editing = h("span");
+  const editing = h("div.stack");
   const submit = h("button.primary", null, "Save");
   let saved = savedAs(state.name);
 
