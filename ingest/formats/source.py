@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import duckdb
 import pyarrow as pa
@@ -15,7 +15,7 @@ from polyrec.ingest.options import ImportOptions
 
 HEADER_ROWS = 50  # how far down a header is looked for
 
-Chunk = pa.Table | str  # a table or a query, with a `line` column
+Chunk: TypeAlias = pa.Table | str  # a table or a query, with a `line` column
 
 
 @dataclass(frozen=True)

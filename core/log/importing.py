@@ -1,3 +1,0 @@
-from polyrec.core.syncing.importing import ImportCounts, commit_import
-
-__all__ = ["ImportCounts", "commit_import"]
