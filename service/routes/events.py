@@ -1,14 +1,12 @@
 """The routes that take in what users do."""
 
 import asyncio
-import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from fastapi import APIRouter
 from pydantic import RootModel
 
-from polyrec.core.events import make_event
 from polyrec.core.schema.writes import MAX_WRITE_BATCH, EventsBody, EventsReply, MergeBody, NewEvent
 from polyrec.core.segment import segment_events, segment_logins
 from polyrec.core.store import Store
@@ -69,34 +67,12 @@ async def _record(call: Call, events: Sequence[NewEvent], warnings: Sequence[str
             unknown.append(item_id)
         if number % LOOKUPS_PER_TURN == 0:
             await asyncio.sleep(0)
-    accepted = await worker.writes.run(_store_events, worker.store, events, unknown)
+    accepted = await worker.event_writer.write(events, unknown)
     worker.metrics.count_events(accepted)
     reply = EventsReply(accepted=accepted, duplicates=len(events) - accepted)
     if warnings:
         reply.warnings = list(warnings)
     return reply
-
-
-def _store_events(store: Store, given: Sequence[NewEvent], unknown_items: Sequence[str]) -> int:
-    now = time.time()
-    events = [
-        make_event(
-            user_id=event.user_id,
-            item_id=event.item_id,
-            timestamp_ms=round(1000 * (now if event.timestamp is None else event.timestamp)),
-            type=event.type,
-            event_id=event.event_id,
-            order_id=event.order_id,
-            session_id=event.session_id,
-            request_id=event.request_id,
-            context=event.context,
-            value=event.value,
-        )
-        for event in given
-    ]
-    if unknown_items:  # first, so that a request that fails has added no event
-        store.note_items(unknown_items)
-    return store.add_events(events)
 
 
 def _valid(model: type[Model], given: Iterable[dict[str, Any]], problems: dict[str, None]) -> list[Model]:

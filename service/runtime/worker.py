@@ -18,6 +18,7 @@ from polyrec.core.store import open_store
 from polyrec.core.syncing.upkeep import Upkeep
 from polyrec.service.analytics.facade import Analytics
 from polyrec.service.runtime.batching import NOBODY, MicroBatcher
+from polyrec.service.runtime.event_writer import EventWriter
 from polyrec.service.runtime.limits import BoundedExecutor, Slots
 from polyrec.service.runtime.loaded_models import LoadedModels
 from polyrec.service.runtime.metrics import Metrics
@@ -49,6 +50,7 @@ class Worker:
         self.parses = BoundedExecutor("parse", threads=1, limit=256)
         self.reads = BoundedExecutor("read", threads=2, limit=256)
         self.writes = BoundedExecutor("write", threads=4, limit=256)
+        self.event_writer = EventWriter(self.store, self.writes)
         self.erasures = BoundedExecutor("erase", threads=1, limit=64)
         self.batches = Slots(32)
         self.batch_turn = asyncio.Lock()

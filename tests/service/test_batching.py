@@ -1,6 +1,7 @@
 """The queue and the catch-up, with a real store and catalogue but no model."""
 
 import asyncio
+from unittest.mock import Mock
 
 import pytest
 
@@ -24,7 +25,7 @@ class EchoRecommender:
 
     def __init__(self, folder):
         self.version, self.catalogue, self.stage_seconds, self.batch_sizes = "1", Catalogue(), {}, []
-        self.model, self.apply = self, self.catalogue.apply
+        self.model = Mock(catalogue=self.catalogue, apply=self.catalogue.apply)
 
     def recommend(self, queries, states):
         if any(query.n == UNLUCKY for query in queries):
