@@ -15,7 +15,8 @@ from polyrec.core.errors import StoreUnavailableError
 from polyrec.core.home import Home, newer_format
 from polyrec.core.store import redis_scripts as scripts
 from polyrec.core.store.backend import FORMAT, Change, Entry, NotBuiltError, partition_of
-from polyrec.core.store.redis_link import Command, RedisLink
+from polyrec.core.store.redis_link import RedisLink
+from polyrec.core.store.redis_servers import Command
 from polyrec.core.store.redis_setup import key_prefix, partition_prefixes
 
 _READY = b"%d ready" % FORMAT

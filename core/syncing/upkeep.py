@@ -11,9 +11,7 @@ from polyrec.core.home import LOG_LOCK, UPKEEP_LOCK, Home, HomeBusyError
 from polyrec.core.log.manifest import read_manifest, sweep
 from polyrec.core.log.writing import compact
 from polyrec.core.store import Store
-from polyrec.core.syncing.sync import commit_with, fold_if_due, is_behind, name_service_store, sync, sync_locked
-
-__all__ = ["Upkeep", "sync"]
+from polyrec.core.syncing.sync import commit_with, fold_if_due, is_behind, name_service_store, sync_locked
 
 _LOOK_SECONDS = 0.5
 _ARCHIVE_SECONDS = 1

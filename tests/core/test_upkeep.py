@@ -80,11 +80,11 @@ def test_a_deleted_sqlite_file_is_rebuilt(local):
 def test_a_full_disk_refuses_the_whole_write_until_there_is_room(local):
     local.store.add_events([event("u", "a")])
     batch = [event("u", "b", event_id=str(number)) for number in range(1000)]
-    local.store.backend._writer.execute("PRAGMA max_page_count = 1")  # SQLite then fails as on a full disk
+    local.store.backend._file._writer.execute("PRAGMA max_page_count = 1")  # SQLite then fails as on a full disk
     with pytest.raises(StoreUnavailableError, match="disk is full"):
         local.store.add_events(batch)
     assert len(local.events("u")) == 1
-    local.store.backend._writer.execute("PRAGMA max_page_count = 1000000")
+    local.store.backend._file._writer.execute("PRAGMA max_page_count = 1000000")
     assert local.store.add_events(batch) == 1000
 
 
