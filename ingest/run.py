@@ -16,6 +16,11 @@ from polyrec.ingest.sql import fetch_row
 from polyrec.ingest.staging import staged_tables
 
 MIN_JOINED_SHARE = 0.5
+STILL_LISTED = (
+    "Items known only from events are listed too, since the catalogue is small beside them. "
+    "To list only a file's items, import it with --full."
+)
+NOT_LISTED = "Items known only from events train the model, but are not listed."
 COUNT_LABELS = {
     "events_added": "events added",
     "events_repeated": "repeated events left out",
@@ -41,6 +46,8 @@ def import_files(
         say(_describe_counts(counts, dry_run))
         if counts.catalogue_items and counts.items_joined < counts.items_in_events * MIN_JOINED_SHARE:
             say(_describe_mismatch(staged.connection, counts))
+        if counts.catalogue_items and counts.items_only_in_events:
+            say(STILL_LISTED if counts.event_items_listed else NOT_LISTED)
     if staged.skipped_rows:
         saved = save_in_temporary_file(staged.skipped_rows) if dry_run else path / SKIPPED_ROWS
         if not dry_run:

@@ -7,14 +7,14 @@ from polyrec.ingest.columns.names import ROLES
 _IDS = frozenset(" ".join(ROLES["users"]["user_id"]).split())
 _PLACES = "country|city|town|state|province|region|county"
 _GROUPS = "group|segment|plan|tier|store|shop|channel|category|brand|language|occupation|campaign|source|website"
-_NAMES = "(first|last|full|given|family|sur|middle|maiden|nick|user|customer|display|contact|screen)?_?name"
 _WORDS = """e_?mail mail phone telephone tel mobile cell fax password pass hash token secret ssn iban vat taxvat
     passport company notes? comments? memo remarks? message instructions bio about description signature avatar login
     street addr(ess)?\\d? ip latitude longitude lat lon lng
-    fname lname vorname nachname nom pr[eé]nom nombre apellidos?"""
-_PERSONAL = re.compile(rf"(^|_)([a-z]*?{_NAMES}|{'|'.join(_WORDS.split())})\d?(_|$)")
+    nom pr[eé]nom nombre apellidos?"""
+_PERSONAL = re.compile(rf"(^|_)([a-z]*name|{'|'.join(_WORDS.split())})\d?(_|$)")
 _GENERAL = re.compile(
-    rf"(^|_)({_PLACES}|zip|postcode|postal)(_(code|name))?$|(^|_)({_GROUPS})_name$|^(accepts|is|has)_"
+    rf"(^|_)({_PLACES}|zip|postcode|postal)(_(code|name))?$|(^|_)({_GROUPS})_name$"
+    r"|^(accepts|is|has)_|^last_login|_(size|count|type|date|at)$"
 )
 
 

@@ -73,6 +73,7 @@ def test_a_catalogue_alone_is_imported_and_ids_that_do_not_join_it_are_named(imp
     messages = imported(events="user_id,item_id\nu,7\nu,8\n").messages
     assert "do not join the catalogue's: 0 of the 2 items" in messages
     assert "such as '7', and the catalogue '007'" in messages
+    assert "but are not listed" in messages
 
 
 def test_the_machines_zone_and_locale_change_nothing(imported):
