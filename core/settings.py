@@ -8,7 +8,6 @@ from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, Validatio
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from polyrec.core.errors import PolyrecError
-from polyrec.core.event_names import DISLIKE as DISLIKE
 from polyrec.core.event_names import EVENT_WEIGHTS, with_default_weights
 
 EncoderName = Literal["causal", "comirec-sa", "comirec-dr", "mgnm"]
