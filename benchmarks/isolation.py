@@ -52,7 +52,7 @@ def escapes(log: Path, allowed: list[Path]) -> dict[str, list[str]]:
 def watch(scratch: Path) -> dict[str, dict[str, list[str]]]:
     home, temporary, shop = scratch / "home", scratch / "tmp", scratch / "shop"
     temporary.mkdir()
-    write_demo_shop(shop, users=300)
+    write_demo_shop(shop, users=150)
     # Python's own cache is left out: pip writes it when it installs.
     variables = {"TMPDIR": str(temporary), "PYTHONDONTWRITEBYTECODE": "1", "ORT_DISABLE_TELEMETRY": ""}
     tables = [f"--{table}={shop / table}.csv" for table in ("events", "items", "users")]
