@@ -39,7 +39,7 @@ def lists_job(
 
 
 def saying_warnings(tables: Iterator[ListsTable]) -> Iterator[pa.Table]:
-    said = set()
+    said: set[str] = set()
     for table, warnings in tables:
         for warning in sorted(set(warnings) - said):
             say(f"Warning: {warning}")
