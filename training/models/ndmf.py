@@ -25,6 +25,8 @@ _PRIOR = {
     "words_mean": 4.0,
     "popular_now": 0.2,
     "follower_lift": 0.4,
+    "surge": 0.5,
+    "follower_surge": 0.2,
 }
 
 
