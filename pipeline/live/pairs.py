@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from polyrec.pipeline.kernel import inlined, kernel
+from polyrec.pipeline.live.counts import HALF_LIVES
 
 COLUMNS = 4  # kind 0 fast, kind 0 slow, kind 1 fast, kind 1 slow
-FAST_HALF_LIVES, SLOW_HALF_LIVES = 2.0, 32.0  # in the model's half-life
+FAST_LEVEL, SLOW_LEVEL = 1, 3  # of the counts' half-lives
+FAST_HALF_LIVES, SLOW_HALF_LIVES = HALF_LIVES[FAST_LEVEL], HALF_LIVES[SLOW_LEVEL]
 _SOURCE, SIZE = range(2)
 _EPOCH = COLUMNS
 _RIVALS = 8  # a newcomer replaces the weakest of so many, so that newcomers do not all fight for one place

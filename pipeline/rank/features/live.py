@@ -17,7 +17,7 @@ from polyrec.pipeline.live.counts import (
     read_counts,
     surge,
 )
-from polyrec.pipeline.live.pairs import COLUMNS, SIZE, PairTable, units
+from polyrec.pipeline.live.pairs import COLUMNS, FAST_LEVEL, SIZE, SLOW_LEVEL, PairTable, units
 from polyrec.pipeline.rank.features.definition import Inputs, features, mark, unmark
 
 _LEAST_PEOPLE = 0.3  # added to a count before its log is taken
@@ -173,7 +173,10 @@ def _context(
     chosen = np.zeros((len(products), 2))
     for at, product in enumerate(products):
         read_counts(people, product, (tick - ticks[product, UPDATED]) / half_life, faded)
-        shares[at, 0], shares[at, 1] = faded[2] / everyone[2], faded[4] / everyone[4]  # at the pairs' half-lives
+        shares[at, 0], shares[at, 1] = (
+            faded[FAST_LEVEL] / everyone[FAST_LEVEL],
+            faded[SLOW_LEVEL] / everyone[SLOW_LEVEL],
+        )
     for user in range(len(starts) - 1):
         mark(products, starts[user], starts[user + 1], slots)
         for token in tokens[user]:
