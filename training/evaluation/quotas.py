@@ -11,7 +11,7 @@ from polyrec.training.data.cases import Cases
 from polyrec.training.evaluation.metrics import LIST_LENGTH
 from polyrec.training.evaluation.replay import Replay
 
-_AFFORDABLE_LOSS = 0.015  # of the hits; the products that take the lost ones' places win about half of it back
+_AFFORDABLE_LOSS = 0.01  # of the hits; the products that take the lost ones' places win about half of it back
 _LEAST_HITS = 200
 _MOST_CASES = 4000
 _NEVER = 10**6
