@@ -1,6 +1,7 @@
 """The `polyrec` command."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 
@@ -20,6 +21,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    # Idle threads of Faiss and BLAS spin. Both read these once, when they load; work that gains from more asks for it.
+    for variable in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
+        os.environ.setdefault(variable, "1")
     args = build_parser().parse_args(words)
     try:
         args.run(args)

@@ -1,7 +1,6 @@
 """`polyrec demo`."""
 
 import argparse
-import os
 import secrets
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from polyrec.commands.options import Commands, add_command
-from polyrec.commands.serve import THREAD_VARIABLES, add_server_flags, run_server, server_settings
+from polyrec.commands.serve import add_server_flags, run_server, server_settings
 from polyrec.core.errors import PolyrecError
 from polyrec.core.progress import say, stage
 
@@ -28,7 +27,6 @@ def register(commands: Commands) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     from polyrec.core.home import Home
     from polyrec.core.registry import Registry
 

@@ -1,11 +1,9 @@
 """`polyrec recommend` and `polyrec audience`."""
 
 import argparse
-import os
 from pathlib import Path
 
 from polyrec.commands.options import Commands, add_command
-from polyrec.commands.serve import THREAD_VARIABLES
 from polyrec.core.progress import say, stage
 
 
@@ -26,7 +24,6 @@ def register(commands: Commands) -> None:
 
 
 def run_lists(args: argparse.Namespace) -> None:
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     with stage("Writing lists"):
         from polyrec.commands.mailings import lists, output, recipients, workers
         from polyrec.core.home import Home
@@ -40,7 +37,6 @@ def run_lists(args: argparse.Namespace) -> None:
 
 
 def run_audience(args: argparse.Namespace) -> None:
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
     with stage("Scoring users"):
         from polyrec.commands.mailings import audience, output, recipients, workers
         from polyrec.core.home import Home

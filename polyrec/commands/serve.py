@@ -1,7 +1,6 @@
 """`polyrec serve`."""
 
 import argparse
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,8 +8,6 @@ from polyrec.commands.options import Commands, add_command
 
 if TYPE_CHECKING:
     from polyrec.core.settings import Settings
-
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 def register(commands: Commands) -> None:
@@ -42,8 +39,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def run_server(home_path: Path, settings: "Settings") -> None:
-    """Serves until SIGINT or SIGTERM. Call it before NumPy or Faiss is imported: they read these variables once."""
-    os.environ.update(dict.fromkeys(THREAD_VARIABLES, "1"))
+    """Serves until SIGINT or SIGTERM."""
     from polyrec.service.server import serve
 
     serve(home_path, settings)
