@@ -8,7 +8,7 @@ from polyrec.pipeline.candidates.voting import elect, vote
 from polyrec.pipeline.content.embeddings import EMBEDDING_UNIT, EMBEDDING_WIDTH
 from polyrec.pipeline.content.postings import RECENT_BUCKETS, RECENT_PER_BUCKET, WEIGHT_BITS, WEIGHT_MASK, WEIGHT_UNIT
 from polyrec.pipeline.content.words import TERMS_PER_PRODUCT, Words
-from polyrec.pipeline.kernel import kernel, prefetch
+from polyrec.pipeline.kernel import kernel, kth_largest, prefetch
 
 LAST, MEAN, NEAREST = range(3)  # the columns of `likeness`
 EVERY_PRODUCT = np.zeros(0, np.uint8)
@@ -18,6 +18,7 @@ _FADING = (1 + np.arange(_PAST)) ** -0.7
 _SLOTS = 4096
 _MOST_TERMS = _PAST * TERMS_PER_PRODUCT + 1
 _POSTINGS_PER_RESULT = 24
+_LEAST_TERMS = 12  # whose postings are read, and one more for each result
 
 
 class ProductHistories(NamedTuple):
@@ -147,6 +148,41 @@ def _likeness(
 
 
 @kernel
+def _strongest_terms(
+    held: np.ndarray, weights: np.ndarray, end: int, shares: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `count` terms of a profile, with their weights averaged over the history."""
+    strengths, terms, kept = np.zeros(end - 1, np.float32), np.empty(end - 1, np.int32), 0
+    for place in range(1, end):
+        strength = np.float32(0)
+        for back in range(_PAST):
+            strength += shares[back] * weights[place, back]
+        strengths[place - 1] = strength
+    bar = kth_largest(strengths.copy(), count) if len(strengths) > count else np.float32(0)
+    for place in range(1, end):
+        terms[kept], strengths[kept] = held[place], strengths[place - 1]
+        kept += strengths[kept] >= bar
+    return terms[:kept], strengths[:kept]
+
+
+@kernel
+def _reading_depths(strengths: np.ndarray, lengths: np.ndarray, budget: int) -> np.ndarray:
+    """How far each term reads its postings: the further the more it weighs. What a short list leaves goes to others."""
+    reach = 0.0
+    for _ in range(3):
+        spare, cut = float(budget), 0.0
+        for at in range(len(strengths)):
+            whole = lengths[at] <= reach * strengths[at] ** 2
+            spare -= whole * lengths[at]
+            cut += (not whole) * strengths[at] ** 2
+        reach = spare / cut if cut else reach
+    depths = np.empty(len(strengths), np.int64)
+    for at in range(len(strengths)):
+        depths[at] = min(reach * strengths[at] ** 2, budget) + 1 if reach else budget
+    return depths
+
+
+@kernel
 def _most_alike(
     histories: tuple[np.ndarray, ...],
     counts: np.ndarray,
@@ -160,37 +196,26 @@ def _most_alike(
     (history_starts, history, event_weights), (blocked_starts, blocked_products) = histories, blocked
     starts, posted, posted_weights = postings
     rows, (slots, held, weights) = np.full((len(counts), counts.max()), -1, np.int32), _room()
-    strengths, lengths = np.empty(_MOST_TERMS, np.float32), np.empty(_MOST_TERMS, np.int64)
     for user in range(len(rows)):
         events = slice(history_starts[user], history_starts[user + 1])
         past, shares = _recent_products(history[events], event_weights[events])
         if not len(past):
             continue
-        end, total = _profile(past, terms, slots, held, weights), 0.0
-        for place in range(1, end):
-            strength, term = np.float32(0), held[place]
-            for back in range(_PAST):
-                strength += shares[back] * weights[place, back]
-            strengths[place], total = strength, total + strength**2
-            lengths[place] = starts[term + 1] - starts[term] if term + 1 < len(starts) else 0
-        # Each term reads the head of its postings, the further the more it weighs. What a short list leaves of its
-        # part of the budget goes to the others.
-        budget = _POSTINGS_PER_RESULT * counts[user]
-        reach = budget / total
-        for _ in range(3):
-            spare, cut = float(budget), 0.0
-            for place in range(1, end):
-                if lengths[place] <= reach * strengths[place] ** 2:
-                    spare -= lengths[place]
-                else:
-                    cut += strengths[place] ** 2
-            reach = spare / cut if cut else reach
-        found, size = np.empty(budget + end * (2 + RECENT_PER_BUCKET * (len(recent) > 0)), np.int32), 0
-        for place in range(1, end):
-            strength, term = strengths[place], held[place]
-            part = int(reach * strength**2) + 1
-            first = starts[term] if lengths[place] else 0
-            for at in range(first, first + min(part, lengths[place])):
+        end = _profile(past, terms, slots, held, weights)
+        chosen, strengths = _strongest_terms(held, weights, end, shares, _LEAST_TERMS + counts[user])
+        firsts, lengths = np.zeros(len(chosen), np.int64), np.zeros(len(chosen), np.int64)
+        for place, term in enumerate(chosen):
+            if term + 1 < len(starts):
+                firsts[place], lengths[place] = starts[term], starts[term + 1] - starts[term]
+        prefetch(posted, firsts)
+        prefetch(posted_weights, firsts)
+        depths, room = _reading_depths(strengths, lengths, _POSTINGS_PER_RESULT * counts[user]), 1
+        for place in range(len(chosen)):
+            room += min(depths[place], lengths[place]) + RECENT_PER_BUCKET * (len(recent) > 0)
+        found, size = np.empty(room, np.int32), 0
+        for place, term in enumerate(chosen):
+            strength, part = strengths[place], depths[place]
+            for at in range(firsts[place], firsts[place] + min(part, lengths[place])):
                 size = vote(np.uint32(posted[at]), strength * posted_weights[at], votes, found, size)
             for at in range(RECENT_PER_BUCKET if len(recent) else 0):
                 entry, product = recent[term % RECENT_BUCKETS, at, 0], recent[term % RECENT_BUCKETS, at, 1]
