@@ -72,7 +72,7 @@ class ContentModel(NamedTuple):
         with np.load(folder / "content.npz") as arrays:
             return cls(**arrays)
 
-    def vectors(self, catalogue: Catalogue, products: np.ndarray, nearby: np.ndarray | None = None) -> np.ndarray:
+    def vectors(self, catalogue: Catalogue, products: np.ndarray, nearby: np.ndarray) -> np.ndarray:
         """`nearby` is the mean vector of each product's word neighbours."""
         keys, owners = token_keys(product_tokens(catalogue, products))
         places = np.searchsorted(self.keys, keys)
@@ -80,9 +80,7 @@ class ContentModel(NamedTuple):
         vectors = np.tile(self.typical, (len(products), 1))
         directions = vectors[:, : WIDTH - 1]
         np.add.at(directions, owners[known], self.effects[places[known]])
-        directions[:] = unit_rows(
-            unit_rows(directions) + (0 if nearby is None else _NEIGHBOURS_WEIGHT * nearby[:, :-1])
-        )
+        directions[:] = unit_rows(unit_rows(directions) + _NEIGHBOURS_WEIGHT * nearby[:, :-1])
         # Products with the same tokens would tie, and ties would make lists depend on the sharding.
         vectors[:, -1] += _TIE_BREAK * (catalogue.arrays.product_keys[products] / 2.0**64)
         return vectors

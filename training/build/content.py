@@ -66,8 +66,7 @@ class ContentBuilder:
 
         Topics are found in the first call and kept, so that every fold of a run has the same groups.
         """
-        model = self.fit(vectors, counts)
-        model.typical[-1] = np.quantile(vectors[counts > 0, -1], _UNSEEN_BIAS_QUANTILE)
+        model = self._fit(vectors, counts)
         trained, unseen = np.packbits(counts > 0, bitorder="little"), np.flatnonzero(counts == 0)
         votes = np.zeros(len(vectors), np.float32)
         for products in (unseen[at : at + _BATCH] for at in range(0, len(unseen), _BATCH)):
@@ -95,11 +94,12 @@ class ContentBuilder:
             by_topic = {code: (f"topic={code}",) for code in range(len(topics.names))}
             self.clusters = category_clusters(list(map(by_topic.get, codes, self._categories)), self._rng)
 
-    def fit(self, vectors: np.ndarray, counts: np.ndarray) -> ContentModel:
+    def _fit(self, vectors: np.ndarray, counts: np.ndarray) -> ContentModel:
         """Ridge regression by conjugate gradients, trusting a product's vector more the more events it has."""
         rows = np.sort(self._rng.permutation(np.flatnonzero(counts))[:_MOST_FITTED])
         trust = (counts[rows] / (counts[rows] + 5)).astype(np.float32)[:, None]
-        typical = np.append(np.average(vectors[rows, :-1], 0, trust[:, 0]), np.median(vectors[rows, -1]))
+        bias = np.quantile(vectors[rows, -1], _UNSEEN_BIAS_QUANTILE)
+        typical = np.append(np.average(vectors[rows, :-1], 0, trust[:, 0]), bias)
         used = np.flatnonzero(self._matrix[rows].sum(0))
         tokens = self._matrix[rows][:, used]
         diagonal = tokens.T @ trust + _RIDGE
