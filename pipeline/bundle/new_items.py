@@ -44,7 +44,9 @@ class NewItems:
         arrays, people = self._catalogue.arrays, self._live.counts.people
         self._shown = with_room(self._shown, self._catalogue.item_count)
         items = arrays.is_new, arrays.next_variant, arrays.listed_until, self._shown
-        products = _newest_waiting(arrays.first_variant[: self._catalogue.product_count], *items, people, int(time.time()))
+        products = _newest_waiting(
+            arrays.first_variant[: self._catalogue.product_count], *items, people, int(time.time())
+        )
         return products[np.argsort(arrays.product_keys[products])]
 
 

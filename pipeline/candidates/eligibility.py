@@ -7,7 +7,8 @@ import numpy as np
 
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.views import Matches
-from polyrec.pipeline.kernel import inlined, kernel
+from polyrec.pipeline.kernel import kernel
+from polyrec.pipeline.lean import lean
 
 # Searching an index for a few allowed products misses most of them, and scoring this many exactly is as quick.
 SCAN_UP_TO = 12_000
@@ -64,7 +65,7 @@ class Selection:
         return Eligibility(*variants, *windows, self.allowed, given, now, in_the_past)
 
 
-@inlined
+@lean
 def is_eligible(item: int, eligibility: Eligibility) -> bool:
     """Every item of every list has passed here."""
     _, _, listed_from, listed_until, allowed, given, now, in_the_past = eligibility
@@ -78,7 +79,7 @@ def is_eligible(item: int, eligibility: Eligibility) -> bool:
     )
 
 
-@inlined
+@lean
 def eligible_from(first: int, eligibility: Eligibility) -> int:
     """The first eligible variant from this one on, or -1."""
     item = np.int64(first)

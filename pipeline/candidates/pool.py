@@ -7,6 +7,7 @@ import numpy as np
 from polyrec.pipeline.candidates.eligibility import Eligibility, eligible_from
 from polyrec.pipeline.candidates.pooling import pooled
 from polyrec.pipeline.kernel import inner, kernel, kth_largest, prefetch
+from polyrec.pipeline.lean import lean
 
 # Which of a source's eligible proposals join the pool.
 FIRST = 0  # those that it names first
@@ -80,6 +81,7 @@ def fill_pool(
         np.empty(room, np.int32),
     )
     starts, products, items, scores, shifts, nearest, sources = pool
+    logits = np.empty(scoring.offsets.shape[1], np.float32)
     for user in range(len(sizes)):
         for at in range(blocked_starts[user], blocked_starts[user + 1]):
             slots[blocked[at]] = _BLOCKED
@@ -95,7 +97,7 @@ def fill_pool(
             for at in range(0, width, chunk):
                 limit = chunk if rule == BEST else quota
                 admitted = _admit(proposed[at : at + chunk], limit, bit, pool, end, eligibility, slots)
-                end = _score(pool, end, admitted, user, bar, scoring, slots)
+                end = _score(pool, end, admitted, user, bar, scoring, slots, logits)
                 if end - start > quota:
                     end = _keep_best(pool, start, end, quota, scoring.shown_as[user], scoring.claims[user], slots)
         for at in range(blocked_starts[user], blocked_starts[user + 1]):
@@ -106,7 +108,7 @@ def fill_pool(
     return starts, products[:end], items[:end], scores[:end], shifts[:end], nearest[:end], sources[:end]
 
 
-@kernel
+@lean
 def _admit(
     proposed: np.ndarray, limit: int, bit: int, pool: Candidates, end: int, eligibility: Eligibility, slots: np.ndarray
 ) -> int:
@@ -128,12 +130,21 @@ def _admit(
     return end
 
 
-@kernel
-def _score(pool: Candidates, start: int, end: int, user: int, bar: float, scoring: Scoring, slots: np.ndarray) -> int:
+@lean
+def _score(
+    pool: Candidates,
+    start: int,
+    end: int,
+    user: int,
+    bar: float,
+    scoring: Scoring,
+    slots: np.ndarray,
+    logits: np.ndarray,
+) -> int:
     """Scores newly admitted candidates, and drops those of muted interests or not above the bar."""
     _, products, items, scores, shifts, nearest, sources = pool
     interests, offsets, steering, vectors = scoring.interests[user], scoring.offsets, scoring.steering, scoring.vectors
-    logits, kept = np.empty(len(interests), np.float32), start
+    kept = start
     prefetch(vectors, products[start : end if len(interests) else start])
     for at in range(start, end):
         product, winner, shift = products[at], -1, np.float32(0)

@@ -31,7 +31,7 @@ def rising(model: Model, batch: Batch, interests: Interests, quotas: np.ndarray)
 def other_categories(model: Model, batch: Batch, interests: Interests, quotas: np.ndarray) -> list[Proposals]:
     """In rounds: each category's most popular product, then each one's second, and so on."""
     penalties = batch.lambdas * batch.sizes
-    if penalties.max() < LEAST_PENALTY:
+    if max(penalties.tolist()) < LEAST_PENALTY:
         return []
     quotas = (batch.sizes * (1 + np.minimum(penalties, 16) / 8)).astype(np.int64) + 20
     return [Proposals(model.popularity.spread[:_LONGEST_WALK], quotas, LIFTABLE)]

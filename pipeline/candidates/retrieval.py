@@ -17,6 +17,7 @@ from polyrec.pipeline.candidates.ruled import rules
 from polyrec.pipeline.candidates.search import search
 from polyrec.pipeline.candidates.source import Proposals
 from polyrec.pipeline.candidates.words import words
+from polyrec.pipeline.kernel import kernel
 from polyrec.pipeline.users.interests import Interests
 
 # Source number s sets bit s of `Candidates.sources`.
@@ -44,13 +45,22 @@ def retrieve(model: Model, batch: Batch, interests: Interests) -> Candidates:
 def propose(model: Model, batch: Batch, interests: Interests) -> list[tuple[int, Proposals]]:
     """Proposals with their sources' numbers. Quotas are for a list of 50, and grow at half the rate of its length."""
     for_fifty = [batch.quotas.get(source.name, source.most) for source in SOURCES]
-    quotas = (np.outer(for_fifty, np.minimum(batch.sizes, 500) + 50) + 99) // 100
+    quotas = _quotas(np.array(for_fifty), batch.sizes)
     return [
         (number, proposals)
         for number, source in enumerate(SOURCES)
         if for_fifty[number] or not source.most
         for proposals in source.propose(model, batch, interests, quotas[number])
     ]
+
+
+@kernel
+def _quotas(for_fifty: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    quotas = np.empty((len(for_fifty), len(sizes)), np.int64)
+    for number, quota in enumerate(for_fifty):
+        for user, size in enumerate(sizes):
+            quotas[number, user] = (quota * (min(size, 500) + 50) + 99) // 100
+    return quotas
 
 
 def pool_of(model: Model, batch: Batch, interests: Interests, proposed: Sequence[tuple[int, Proposals]]) -> Candidates:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyrec.pipeline.kernel import best_first, inlined, kernel
+from polyrec.pipeline.kernel import best_first, kernel
+from polyrec.pipeline.lean import lean
 
 ON_MERIT, PINNED, RESERVED = range(3)  # how an item came by its place
 _CHOSEN, _NEXT = range(2)  # the columns of the scratch space
@@ -125,13 +126,13 @@ def _queues(order: np.ndarray, categories: np.ndarray, counts: np.ndarray) -> tu
     return heads[:size], following
 
 
-@inlined
+@lean
 def _value(candidate: int, scores: np.ndarray, categories: np.ndarray, diversity: float, counts: np.ndarray) -> float:
     category = categories[candidate]
     return scores[candidate] - (diversity * counts[category, _CHOSEN] if category >= 0 else 0.0)
 
 
-@kernel
+@lean
 def _fits(candidate: int, groups: np.ndarray, caps: np.ndarray, filled: np.ndarray) -> bool:
     fits = True
     for cap in range(len(caps)):
@@ -139,7 +140,7 @@ def _fits(candidate: int, groups: np.ndarray, caps: np.ndarray, filled: np.ndarr
     return fits
 
 
-@kernel
+@lean
 def _sift(heap: np.ndarray, values: np.ndarray, size: int) -> None:
     """Lets the top sink to its place."""
     at = 0
@@ -154,7 +155,7 @@ def _sift(heap: np.ndarray, values: np.ndarray, size: int) -> None:
         at = best
 
 
-@kernel
+@lean
 def _holding(label: int, labels: np.ndarray, chosen: np.ndarray, pinned_below: np.ndarray) -> int:
     count = 0
     for candidates in (chosen, pinned_below):

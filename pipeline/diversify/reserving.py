@@ -21,7 +21,9 @@ def reserve(n: int, pinned: np.ndarray, labels: np.ndarray, new_items: int, clai
         _book(reservations, pinned, UNTOUCHED_PLACES, position, NEW_ITEM, number + 1, np.inf)
     covered = min(n, _COVERED_PLACES)
     for interest in best_first(claims)[::-1]:
-        owed = int((claims[interest] * covered + 2) / 3)  # of ten: one from a share of a tenth, two from 0.4, three from 0.7
+        owed = int(
+            (claims[interest] * covered + 2) / 3
+        )  # of ten: one from a share of a tenth, two from 0.4, three from 0.7
         for number in range(owed):
             position = covered - 1 - _SPACING * (owed - 1 - number)
             _book(reservations, pinned, 1, position, NEW_ITEM << (interest + 1), number + 1, _MOST_LOSS)

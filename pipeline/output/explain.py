@@ -144,7 +144,7 @@ class _Inquiry:
     def _how_placed(self, position: int) -> str:
         cause, place = self._result.causes[position], self._result.chosen[position]
         if cause == PINNED:
-            return f", pinned by {self._pinner(self._row)}"
+            return f", pinned by {self._pinner(self._listed[position])}"
         if cause != RESERVED:
             return ""
         if self._result.outcome.candidates.sources[place] & BITS["new_items"]:

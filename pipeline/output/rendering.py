@@ -3,6 +3,7 @@
 import numpy as np
 
 from polyrec.pipeline.kernel import kernel, prefetch
+from polyrec.pipeline.lean import lean
 
 _SCORE = np.frombuffer(b',"score":', np.uint8).copy()
 _INTEREST = np.frombuffer(b',"interest":', np.uint8).copy()
@@ -12,14 +13,14 @@ _DECIMALS = 4
 _MOST_BYTES_AROUND_A_PIECE = 64
 
 
-@kernel
+@lean
 def _write(out: np.ndarray, end: int, text: np.ndarray, start: int, length: int) -> int:
     for at in range(length):
         out[np.uint64(end + at)] = text[np.uint64(start + at)]
     return end + length
 
 
-@kernel
+@lean
 def _write_digits(out: np.ndarray, end: int, number: int, digits: int) -> int:
     """At least `digits` of them."""
     while number >= 10**digits:
@@ -30,7 +31,7 @@ def _write_digits(out: np.ndarray, end: int, number: int, digits: int) -> int:
     return end + digits
 
 
-@kernel
+@lean
 def _write_score(out: np.ndarray, end: int, score: float) -> int:
     scaled = np.int64(min(abs(score), 1e9) * 10**_DECIMALS + 0.5)
     if score < 0:

@@ -51,7 +51,7 @@ class Ranker:
             (scores,) = self._graph.run(
                 {
                     "candidates": self._candidates.of(inputs, count),
-                    "owners": np.repeat(np.arange(len(batch.sizes)), np.diff(candidates.starts)),
+                    "owners": np.arange(len(batch.sizes)).repeat(candidates.starts[1:] - candidates.starts[:-1]),
                     "users": self._users.of(inputs, len(batch.sizes)),
                     "attributes": batch.users.attributes,
                     "context": batch.users.context,

@@ -136,7 +136,7 @@ def test_explain_says_why_an_item_is_not_listed(shop, fields, words):
             {"filter": {"category": "Audio", "brand": "x"}},
             "eligibility: It does not pass the filter on brand",
         ),
-        (AUDIO[1], {"interests": dict.fromkeys(range(64), 0)}, "candidates: Its nearest interest is muted"),
+        (YOGA[20], {"interests": dict.fromkeys(range(64), 0)}, "candidates: Its nearest interest is muted"),
     ],
 )
 def test_explain_says_what_rules_an_item_out(shop, item_id, request_fields, verdict):
