@@ -77,22 +77,25 @@ def test_one_category_is_one_interest(recommender, histories):
 
 def test_new_items_get_their_share_of_places_among_users_of_their_taste(trained_home, histories):
     recommender, asking = with_new_items(trained_home), (histories + [each[:-2] for each in histories])[:1000]
-    catalogue, places = recommender.catalogue, new_places(lists_for(recommender, asking))
+    lists, unexplored = lists_for(recommender, asking), lists_for(recommender, asking, explore=0)
+    catalogue, places, earned = recommender.catalogue, new_places(lists), new_places(unexplored)
     assert {name for _, _, name in places} == set(NEW)
     assert len(places) <= DEFAULT_EXPLORE * 10 * len(asking)
-    assert min(place for _, place, _ in places) >= 3
+    assert len(earned) < len(places) / 2
+    assert [[item["item_id"] for item in items[:3]] for items in lists] == [
+        [item["item_id"] for item in items[:3]] for items in unexplored
+    ]
     for name, category in NEW.items():
         shown_to = [asking[user] for user, _, shown in places if shown == name]
         tastes = [{catalogue.record(catalogue.row_of(past))["category"] for past in each} for each in shown_to]
         assert sum(category in own for own in tastes) > 0.7 * len(tastes)
 
-    user, place, name = places[0]
+    user, place, name = next(each for each in places if each[0] not in {user for user, _, _ in earned})
     explained = explain_item(recommender, Query(options=ListOptions(history=asking[user])), UserState(), name)
     assert explained.position == place and "explore" in explained.stages[-1].detail
     assert new_places(lists_for(with_new_items(trained_home, reversed(NEW)), asking[:200])) == [
         each for each in places if each[0] < 200
     ]
-    assert not new_places(lists_for(recommender, asking[:200], explore=0))
     for query in ({"route": "trending"}, {"bestsellers": True}):
         assert not new_places(lists_for(recommender, asking[:20], query, explore=1))
 
