@@ -135,7 +135,7 @@ class Oracle:
         for entry in reply["items"]:
             assert (entry["interest"] is None) == (reply["strategy"] == "popular")
             for field in ("title", "category", *request.get("fields", [])):
-                assert entry[field] == self.items[entry["item_id"]].get(field)
+                assert entry[field] == self.items[entry["item_id"]].get(field), (entry, self.items[entry["item_id"]])
 
     def _check_order(self, entries, pinned, places_for_new_items):
         entries = [(place, entry) for place, entry in enumerate(entries) if entry["item_id"] not in pinned]
