@@ -2,15 +2,13 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, IPvAnyNetwork, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
 from polyrec.core.errors import PolyrecError
 from polyrec.core.event_names import EVENT_WEIGHTS, with_default_weights
-
-EncoderName = Literal["causal", "comirec-sa", "comirec-dr", "mgnm"]
 
 
 def _split_commas(value: Any) -> Any:
@@ -27,7 +25,7 @@ class Settings(BaseSettings):
     user_ttl_days: float | None = Field(None, gt=0)
     event_weights: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = EVENT_WEIGHTS
 
-    encoder: EncoderName = "causal"
+    encoder: str = "causal"
     interests: int = Field(4, ge=1, le=16)
     ranker: bool = True
     seed: int = Field(0, ge=0)

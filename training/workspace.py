@@ -15,7 +15,6 @@ from pydantic import BaseModel
 
 from polyrec.core.errors import PolyrecError
 from polyrec.core.progress import run_relayed
-from polyrec.core.settings import EncoderName
 from polyrec.pipeline.catalogue.growing import load_shared
 from polyrec.training.data.splits import SplitKind
 
@@ -25,7 +24,7 @@ SAMPLE_INTERESTS = "sample_interests.npy"  # stays in the bundle, to measure the
 
 
 class Plan(BaseModel):
-    encoder: EncoderName
+    encoder: str
     interests: int
     seed: int
     max_epochs: int | None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from polyrec.commands.import_ import add_import_flags, run_import
 from polyrec.commands.options import Commands, add_command
 from polyrec.core.errors import PolyrecError
+from polyrec.training.models.encoders import ENCODERS
 
 if TYPE_CHECKING:
     from polyrec.core.settings import Settings
@@ -22,7 +23,7 @@ def register(commands: Commands) -> None:
     summary = "Import what is given, train a model, and promote it if it passes the gate."
     parser = add_command(commands, "train", summary, run)
     training = parser.add_argument_group("training")
-    training.add_argument("--encoder", metavar="NAME", help="causal (default), comirec-sa, comirec-dr or mgnm")
+    training.add_argument("--encoder", metavar="NAME", help=f"{', '.join(ENCODERS)} (default: causal)")
     training.add_argument("--interests", type=int, metavar="K", help="per user (default: 4)")
     training.add_argument(
         "--no-ranker", dest="ranker", action="store_false", default=None, help="keep retrieval's order"
@@ -41,6 +42,8 @@ def run(args: argparse.Namespace) -> None:
 
     flags = ("encoder", "interests", "ranker", "seed", "max_epochs", "shards")
     settings = load_settings(args.home, **{flag: getattr(args, flag) for flag in flags})
+    if settings.encoder not in ENCODERS:
+        raise PolyrecError(f"There is no encoder {settings.encoder!r}. Choose one of {', '.join(ENCODERS)}.")
     if args.every:
         _repeat(args, settings)
     run_import(args, settings)

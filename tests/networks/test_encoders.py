@@ -9,7 +9,7 @@ from polyrec.pipeline.bundle.graphs import Graph
 from polyrec.pipeline.candidates.pooling import POOLINGS, pooled
 from polyrec.pipeline.users.window import SIGNALS
 from polyrec.training.fitting.export import export_encoder
-from polyrec.training.models.encoders import ENCODERS
+from polyrec.training.models.encoders import ENCODERS, encoder_class
 from polyrec.training.models.items import as_item
 from polyrec.training.models.recipe import recipe_for
 
@@ -18,7 +18,7 @@ CLOSE = {"atol": 2e-3, "rtol": 1e-3}
 
 
 def untrained(name, events_each):
-    kind, events = ENCODERS[name], np.full(100, events_each)
+    kind, events = encoder_class(name), np.full(100, events_each)
     return kind(recipe_for(kind.causal, 4, events, events)).eval()
 
 

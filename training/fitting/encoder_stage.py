@@ -16,7 +16,7 @@ from polyrec.training.fitting.objective import Retriever
 from polyrec.training.fitting.stage import DEVICE, RANK
 from polyrec.training.fitting.tower_trainer import LEAST_USERS, TowerTrainer
 from polyrec.training.fitting.validation import Validation
-from polyrec.training.models.encoders import ENCODERS
+from polyrec.training.models.encoders import encoder_class
 from polyrec.training.models.items import ItemTable
 from polyrec.training.models.recipe import recipe_for
 from polyrec.training.workspace import CHECKPOINT, FITTED_COUNTS, FITTED_VECTORS, SAMPLE_INTERESTS, Workspace
@@ -36,7 +36,7 @@ def fit_encoder(workspace: Workspace) -> None:
 
 def _start_afresh(workspace: Workspace, folds: list[Examples], inputs: dict[str, np.ndarray]) -> None:
     plan, attributes, first = workspace.read_plan(), inputs["attributes"], folds[0]
-    rng, kind = np.random.default_rng(plan.seed), ENCODERS[plan.encoder]
+    rng, kind = np.random.default_rng(plan.seed), encoder_class(plan.encoder)
     recipe = recipe_for(kind.causal, plan.interests, first.lengths, first.counts)
     items = ItemTable(torch.from_numpy(inputs["table_tokens"]), torch.from_numpy(first.counts), recipe)
     if recipe.spectral_start:
@@ -61,7 +61,9 @@ def _start_afresh(workspace: Workspace, folds: list[Examples], inputs: dict[str,
 
 def _go_on(workspace: Workspace, folds: list[Examples], inputs: dict[str, np.ndarray]) -> None:
     plan, known_ends = workspace.read_plan(), inputs["known_ends"]
-    retriever, confidence = restored(workspace.start, ENCODERS[plan.encoder], inputs["table_tokens"], folds[0].counts)
+    retriever, confidence = restored(
+        workspace.start, encoder_class(plan.encoder), inputs["table_tokens"], folds[0].counts
+    )
     trainer = EncoderTrainer(retriever.to(DEVICE), plan.seed, resumed_confidence=confidence)
     for number, examples in enumerate(folds):
         trainer.take_in(examples, known_ends)

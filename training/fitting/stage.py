@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 import torch
 from torch import distributed, nn
 
+from polyrec.core.cores import usable_cores
 from polyrec.training.workspace import Workspace
 
 DEVICE = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
@@ -21,6 +22,8 @@ HAS_BFLOAT16 = (
     else torch.cpu._is_avx512_bf16_supported()
 )
 RANK, PROCESSES = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+_LOCAL_PROCESSES = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+_MOST_THREADS = 8  # a step is too small for more
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -32,8 +35,7 @@ def run_stage(work: Callable[[Workspace], None]) -> None:
         threading.Thread(target=_end_with_stdin, daemon=True).start()
     torch.manual_seed(workspace.read_plan().seed)
     torch.set_float32_matmul_precision("medium" if HAS_BFLOAT16 else "highest")
-    # The steps are too small for a second thread to pay for itself.
-    torch.set_num_threads(1)
+    torch.set_num_threads(max(1, min(usable_cores() // _LOCAL_PROCESSES, _MOST_THREADS)))
     torch.set_flush_denormal(True)
     if DEVICE.type == "cuda":
         torch.cuda.set_device(DEVICE)

@@ -1,14 +1,15 @@
-"""The encoders by name."""
+"""The encoders by name. Their classes load on demand, so that a name can be checked without importing torch."""
 
-from polyrec.core.settings import EncoderName
-from polyrec.training.models.causal import Causal
-from polyrec.training.models.comirec import DynamicRouting, SelfAttentive
-from polyrec.training.models.encoder import Encoder
-from polyrec.training.models.mgnm import Mgnm
+from pkgutil import resolve_name
+from typing import Any
 
-ENCODERS: dict[EncoderName, type[Encoder]] = {
-    "causal": Causal,
-    "comirec-sa": SelfAttentive,
-    "comirec-dr": DynamicRouting,
-    "mgnm": Mgnm,
+ENCODERS = {
+    "causal": "causal:Causal",
+    "comirec-sa": "comirec:SelfAttentive",
+    "comirec-dr": "comirec:DynamicRouting",
+    "mgnm": "mgnm:Mgnm",
 }
+
+
+def encoder_class(name: str) -> Any:
+    return resolve_name(f"{__package__}.{ENCODERS[name]}")
