@@ -1,4 +1,4 @@
-"""`python -m polyrec.training.fit_encoder WORKSPACE`: the encoder's stage, which torchrun may start on many machines."""
+"""`python -m` this with a workspace: the encoder's stage, which torchrun may start on many machines."""
 
 from polyrec.training.fitting.encoder_stage import fit_encoder
 from polyrec.training.fitting.stage import run_stage
