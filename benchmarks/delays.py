@@ -24,8 +24,8 @@ from urllib.request import urlopen
 from benchmarks.routes import Caller, Request, Shop
 from benchmarks.shop import report
 from polyrec.core.schema.batch import MAX_BATCH, MAX_DISTINCT_LISTS
-from polyrec.core.schema.work import MAX_CONDITIONS
 from polyrec.core.schema.lists import MAX_HISTORY, MAX_IDS, MAX_N, MAX_RULES
+from polyrec.core.schema.work import MAX_CONDITIONS
 from polyrec.core.schema.writes import MAX_WRITE_BATCH
 from tests.support.server import Server, serving
 

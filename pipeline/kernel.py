@@ -20,6 +20,9 @@ _OPTIONS = {
 }
 kernel = njit(**_OPTIONS)
 inlined = njit(**_OPTIONS, inline="always")
+# Without reference counting, for kernels that neither allocate nor return an array, and call none that does. In a loop
+# with branches, Numba otherwise counts every array in reach, atomically, on each turn.
+lean = njit(**_OPTIONS, _nrt=False)
 
 
 _CACHE_LINE = 64

@@ -49,7 +49,7 @@ class Recommender:
     ) -> list[Result]:
         """From users' states to their lists. Requests share batches where they can; a short list is tried again."""
         self.stage_seconds, self._lap_start = dict.fromkeys(STAGES, 0.0), time.perf_counter()
-        model, now, results = self.model, replayed.now if replayed else int(time.time()), {}
+        model, now, results = self.model, replayed.now if replayed else int(time.time()), dict[int, Result]()
         work: list[tuple[Batch, Interests | None]] = [(b, None) for b in self._batches(queries, states, now, replayed)]
         self._lap("history")
         while work:

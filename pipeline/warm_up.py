@@ -30,5 +30,5 @@ def warm_up(model: Model, run: Callable[[Sequence[Query], Sequence[UserState]], 
     walk(model, batch, batch.rules.selection, batch.sizes)
     variants(candidates.starts, candidates.items, batch.rules.eligibility)
     under_caps(model, batch, interests, results[0].items[:1])
-    types = np.uint64, np.int32, np.uint32
-    model.count(LiveEvents(*(np.zeros(0, each) for each in types), np.zeros((0, 1), np.int64)))
+    people, products, times = (np.zeros(0, kind) for kind in (np.uint64, np.int32, np.uint32))
+    model.count(LiveEvents(people, products, times, np.zeros((0, 1), np.int64)))

@@ -83,6 +83,7 @@ class Parent(NamedTuple):
         trained = (rows >= 0) & model.tables.trained[rows]
         np.savez(
             workspace.start,
+            allow_pickle=False,
             **checkpoint | {"vectors": vectors, "lengths": lengths[np.where(trained, rows, -1)], "trained": trained},
         )
 

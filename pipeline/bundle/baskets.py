@@ -23,8 +23,9 @@ class Baskets(NamedTuple):
     def save(self, bundle: Path) -> None:
         (folder := bundle / _FOLDER).mkdir()
         save_with_spare(folder / "ends.npy", self.links.ends)
-        for name, array in {"linked": self.links.linked, "weights": self.links.weights, "bought": self.bought}.items():
-            np.save(folder / f"{name}.npy", array)
+        np.save(folder / "linked.npy", self.links.linked)
+        np.save(folder / "weights.npy", self.links.weights)
+        np.save(folder / "bought.npy", self.bought)
 
 
 def load_baskets(bundle: Path) -> Baskets | None:

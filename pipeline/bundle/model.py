@@ -104,7 +104,7 @@ class Model:
         tables = self.tables
         tables.stats[known:count] = self._typical_stats
         if len(untrained := self.content.update(changed, tables.vectors, tables.trained, self.scratch.votes)):
-            factors = [self.stat_columns[name] for name in FACTOR_NAMES]
+            factors = np.array([self.stat_columns[name] for name in FACTOR_NAMES])
             tables.stats[np.ix_(untrained, factors)] = tables.vectors[untrained] @ tables.basis
             tables.indexed[untrained] = False
         if len(missing := relisted[~tables.indexed[relisted]]):

@@ -7,8 +7,7 @@ import numpy as np
 
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.views import Matches
-from polyrec.pipeline.kernel import kernel
-from polyrec.pipeline.lean import lean
+from polyrec.pipeline.kernel import kernel, lean
 
 # Searching an index for a few allowed products misses most of them, and scoring this many exactly is as quick.
 SCAN_UP_TO = 12_000
@@ -80,7 +79,7 @@ def is_eligible(item: int, eligibility: Eligibility) -> bool:
 
 
 @lean
-def eligible_from(first: int, eligibility: Eligibility) -> int:
+def eligible_from(first: int, eligibility: Eligibility) -> np.int64:
     """The first eligible variant from this one on, or -1."""
     item = np.int64(first)
     while item >= 0:

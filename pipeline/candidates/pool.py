@@ -6,8 +6,7 @@ import numpy as np
 
 from polyrec.pipeline.candidates.eligibility import Eligibility, eligible_from
 from polyrec.pipeline.candidates.pooling import pooled
-from polyrec.pipeline.kernel import inner, kernel, kth_largest, prefetch
-from polyrec.pipeline.lean import lean
+from polyrec.pipeline.kernel import inner, kernel, kth_largest, lean, prefetch
 
 # Which of a source's eligible proposals join the pool.
 FIRST = 0  # those that it names first

@@ -10,6 +10,7 @@ from polyrec.pipeline.kernel import kernel
 
 POOLINGS = get_args(Pooling)
 _MIXTURE, _ATTENTION = POOLINGS.index("mixture"), POOLINGS.index("attention")
+_NEGLIGIBLE = 10  # in log-odds below the best
 
 
 @kernel
@@ -18,8 +19,15 @@ def pooled(logits: np.ndarray, best: np.float32, pooling: int, per_level: int) -
     if pooling == _MIXTURE:
         total = np.float32(0)
         for logit in logits:
-            total += math.exp(logit - best)
-        return best + np.float32(math.log(total))
+            # Most products suit one interest only, and then need no exponential or log.
+            total += (
+                np.float32(1)
+                if logit == best
+                else math.exp(logit - best)
+                if logit > best - _NEGLIGIBLE
+                else np.float32(0)
+            )
+        return best + np.float32(math.log(total)) if total > 1 else best
     if pooling == _ATTENTION:
         score = np.float32(-np.inf)
         for level in range(0, len(logits), per_level):

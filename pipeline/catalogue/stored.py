@@ -62,7 +62,7 @@ class StoredItems:
     """From a snapshot's folder or from nothing. With `spool`, texts go straight to the folder that `save` completes."""
 
     def __init__(self, folder: Path | None = None, spool: Path | None = None) -> None:
-        state = json.loads((folder / STATE_FILE).read_text()) if folder else {"revision": 0, "imported": False}
+        state: dict = json.loads((folder / STATE_FILE).read_text()) if folder else {"revision": 0, "imported": False}
         self.revision: int = state["revision"]
         self._imported: bool = state["imported"]
         listing = {"listed_from": np.uint32, "listed_until": np.uint32, "from_events": np.bool_, "is_new": np.bool_}
@@ -164,7 +164,7 @@ class StoredItems:
         self._items["from_events"][rows] = [bool(record.get(FROM_EVENTS)) for record in records]
 
     def _relist_items_from_events(self) -> None:
-        marked = np.flatnonzero(self._items["from_events"])
+        marked = np.flatnonzero(self._items["from_events"]).astype(np.int32)
         for at in range(0, len(marked), BATCH):
             self._edited.append(rows := marked[at : at + BATCH])
             self._set_listing(rows, list(map(self._records.short, rows)))

@@ -45,7 +45,7 @@ def _recent_products(products: np.ndarray, weights: np.ndarray) -> tuple[np.ndar
             past[place], size = products[at], max(size, place + 1)
             shares[place] = max(shares[place], _FADING[place] * np.sqrt(weights[at]))
     for share in shares:
-        total += share
+        total += float(share)
     for place in range(size):
         shares[place] /= total
     return past[:size], shares

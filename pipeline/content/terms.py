@@ -56,7 +56,7 @@ def _characters() -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _mix(state: int, number: int) -> int:
+def _mix(state: int, number: int) -> np.int64:
     """Unsigned, since the compiler takes it that signed numbers never overflow."""
     mixed = (np.uint64(state) ^ np.uint64(number)) * np.uint64(_MULTIPLIER)
     return np.int64(mixed ^ mixed >> np.uint64(29))
@@ -168,7 +168,7 @@ def plain_text(value: Any, limit: int) -> str:
 
 
 def terms_of(records: Sequence[Record], extra_tokens: Sequence[list[str]]) -> Terms:
-    pieces = []
+    pieces: list[str] = []
     for record, extra in zip(records, extra_tokens, strict=True):
         title, description = MOST_TITLE_CHARACTERS, MOST_DESCRIPTION_CHARACTERS
         pieces += (

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyrec.pipeline.kernel import best_first, kernel
-from polyrec.pipeline.lean import lean
+from polyrec.pipeline.kernel import best_first, kernel, lean
 
 ON_MERIT, PINNED, RESERVED = range(3)  # how an item came by its place
 _CHOSEN, _NEXT = range(2)  # the columns of the scratch space
@@ -113,7 +112,7 @@ def _queues(order: np.ndarray, categories: np.ndarray, counts: np.ndarray) -> tu
     for rank, candidate in enumerate(order):
         category = categories[candidate]
         if category >= 0:
-            before = np.int64(counts[category, _NEXT]) - 1
+            before = int(counts[category, _NEXT]) - 1
             counts[category, _NEXT] = rank + 1
         else:
             before, last_without = last_without, rank

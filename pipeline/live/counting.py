@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyrec.pipeline.kernel import inlined, kernel
+from polyrec.pipeline.kernel import inlined, kernel, lean
 from polyrec.pipeline.live.counts import (
     COUNT_COLUMNS,
     FIRST_CHOSEN,
@@ -107,7 +107,7 @@ def _scrambled(key: np.uint64) -> np.uint64:
 
 
 @inlined
-def _place(key: np.uint64, size: int) -> tuple[int, np.uint32]:
+def _place(key: np.uint64, size: int) -> tuple[np.int64, np.uint32]:
     """A row of a table, and a fingerprint that is not 0."""
     return np.int64(key % np.uint64(size)), np.uint32((key >> np.uint64(32)) | np.uint64(1))
 
@@ -120,7 +120,7 @@ def _is_new(counted: np.ndarray, pair: np.uint64) -> bool:
 
 
 @inlined
-def _visitor(visitors: np.ndarray, person: np.uint64, time: int) -> int:
+def _visitor(visitors: np.ndarray, person: np.uint64, time: int) -> np.int64:
     """The person's row, with a new visit begun if the last one is over."""
     row, fingerprint = _place(person, len(visitors))
     if visitors[row, _FINGERPRINT] != fingerprint:
@@ -143,7 +143,7 @@ def _remember(visitors: np.ndarray, row: int, product: int) -> None:
     visitors[row, _RECENT] = product + 1
 
 
-@kernel
+@lean
 def _count(counts: Counts, activity: Activity, product: int, time: int, opens: bool, faded: np.ndarray) -> None:
     people, ticks, totals, half_life = counts
     tick = totals[COUNT_COLUMNS]

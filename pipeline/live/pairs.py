@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from polyrec.pipeline.kernel import inlined, kernel
+from polyrec.pipeline.kernel import inlined, lean
 from polyrec.pipeline.live.counts import HALF_LIVES
 
 COLUMNS = 4  # kind 0 fast, kind 0 slow, kind 1 fast, kind 1 slow
@@ -47,7 +47,7 @@ def units(totals: np.ndarray, row: int, tick: float, half_life: float) -> tuple[
     return 2.0 ** min(age / FAST_HALF_LIVES, 100.0), 2.0 ** min(age / SLOW_HALF_LIVES, 100.0)
 
 
-@kernel
+@lean
 def add_pair(
     table: PairTable, source: int, member: int, kind: int, weight: float, tick: float, half_life: float
 ) -> None:
@@ -86,7 +86,7 @@ def _weakest_member(weights: np.ndarray, totals: np.ndarray, row: int, first: in
     return weakest
 
 
-@kernel
+@lean
 def _restart_epoch(table: PairTable, row: int, fast: float, slow: float, tick: float) -> None:
     for column in range(COLUMNS):
         unit = slow if column % 2 else fast
@@ -97,7 +97,7 @@ def _restart_epoch(table: PairTable, row: int, fast: float, slow: float, tick: f
     table.totals[row, _EPOCH] = tick
 
 
-@kernel
+@lean
 def _claim_row(table: PairTable, source: int, tick: float, half_life: float) -> int:
     """A free row or, once there is none, the least active of the next few."""
     row_of, heads, _, _, totals, claims = table

@@ -2,14 +2,15 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from polyrec.core.bundle import Manifest
 from polyrec.pipeline.catalogue.growing import load_shared, with_room
 from polyrec.pipeline.live.counting import Activity, LiveEvents, count_events, empty_memory
-from polyrec.pipeline.live.counts import COUNT_COLUMNS, FIRST_CHOSEN, HALF_LIVES, LEVELS, Counts, now_tick
-from polyrec.pipeline.live.pairs import PairTable, empty_table
+from polyrec.pipeline.live.counts import COUNT_COLUMNS, FIRST_CHOSEN, HALF_LIVES, LEVELS, Counts
+from polyrec.pipeline.live.pairs import empty_table
 
 FOLDER = "live"
 _FOLLOWER_ROWS, _FOLLOWERS = (2**11, 2**16), 64
@@ -29,11 +30,11 @@ class LiveState:
         self.activity = Activity(np.zeros(_LATEST_EVENTS, np.int32), np.zeros((products, 2)), float(trend_seconds))
         self.followers = empty_table(products, int(np.clip(2 * products, *_FOLLOWER_ROWS)), _FOLLOWERS)
         self.contexts = empty_table(context_tokens, min(context_tokens, _CONTEXT_ROWS), _CONTEXT_CHOICES)
-        self._trained_at = self.tick
+        self._trained_at, self._last_time = self.tick, manifest.cutoff
 
     @property
     def tick(self) -> float:
-        return now_tick.py_func(self.counts)
+        return self.counts.totals.item(COUNT_COLUMNS)
 
     def assume_steady(self, popularity: np.ndarray) -> None:
         """As if products had always been chosen in these proportions: the start for a log whose order says nothing."""
@@ -45,12 +46,13 @@ class LiveState:
 
     def count(self, events: LiveEvents, product_keys: np.ndarray) -> None:
         count_events(events, product_keys, self._memory, self.counts, self.activity, self.followers, self.contexts)
+        self._last_time = int(events.times.max(initial=self._last_time))
 
     def model_time(self, now: np.ndarray) -> np.ndarray:
         """The time from which past events' ages count. It moves on only with events, so that an export never ages."""
         manifest = self._manifest
-        events = _BUSIEST_PACE * (self.tick - self._trained_at) + manifest.half_life
-        return np.minimum(now, int(manifest.cutoff + events * manifest.seconds_per_event))
+        reached = manifest.cutoff + _BUSIEST_PACE * (self.tick - self._trained_at) * manifest.seconds_per_event
+        return np.minimum(now, int(min(reached, self._last_time) + manifest.half_life * manifest.seconds_per_event))
 
     def make_room(self, products: int) -> None:
         counts, activity = self.counts, self.activity
@@ -73,5 +75,5 @@ class LiveState:
             setattr(self, part, fields._replace(**{path.name.split(".")[1]: load_shared(path) for path in files}))
         self._trained_at = self.tick
 
-    def _parts(self) -> dict[str, Counts | Activity | PairTable]:
+    def _parts(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("counts", "activity", "followers", "contexts")}

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from polyrec.pipeline.kernel import kernel, prefetch
-from polyrec.pipeline.lean import lean
+from polyrec.pipeline.kernel import kernel, lean, prefetch
 
 _SCORE = np.frombuffer(b',"score":', np.uint8).copy()
 _INTEREST = np.frombuffer(b',"interest":', np.uint8).copy()

@@ -44,8 +44,11 @@ def ranker_examples(
 ) -> tuple[RankerInputs, dict[str, np.ndarray]]:
     """The features' names, and arrays with a row for every case that has a chosen candidate."""
     model, targets = recommender.model, replay.targets(cases)
-    groups = [group for group in candidate_features(model.manifest) if len(unread) or not group.live]
-    names = RankerInputs(candidates=names_of(groups), users=names_of(USER_FEATURES))
+    groups, user_groups = (
+        [group for group in side if len(unread) or not group.live]
+        for side in (candidate_features(model.manifest), USER_FEATURES)
+    )
+    names = RankerInputs(candidates=names_of(groups), users=names_of(user_groups))
     of_candidates, of_users = FeatureTable(groups, names.candidates), FeatureTable(USER_FEATURES, names.users)
     guides = [names.candidates.index(name) for name in _GUIDES if name in names.candidates]
     features = np.empty((len(targets), EXAMPLE_SIZE, len(names.candidates)), np.float16)

@@ -24,7 +24,8 @@ class Cases(NamedTuple):
     users: np.ndarray
     cuts: np.ndarray
     ends: np.ndarray
-    times: np.ndarray  # when each is asked
+    ranks: np.ndarray  # how many of all the events, in order of time, the model may know when each is asked
+    times: np.ndarray
     fadings: np.ndarray  # how much less each further target counts in training
 
     def take(self, which: np.ndarray | slice) -> "Cases":
@@ -37,7 +38,7 @@ class Cases(NamedTuple):
         return Cases(*map(np.concatenate, zip(self, other, strict=True)))
 
 
-NO_CASES = Cases(*np.zeros((4, 0), np.int64), np.zeros(0))
+NO_CASES = Cases._make(np.zeros((len(Cases._fields), 0), np.int64))
 
 
 def moments_of(events: Histories, cuts: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -57,7 +58,7 @@ def cases_at(events: Histories, cuts: np.ndarray, pace: Pace) -> Cases:
     limits = np.minimum(events.starts[users + 1], cuts + np.where(inside, _NEXT_EVENTS, _VISIT_EVENTS))
     soon = times + np.where(inside, 0, int(pace.half_life * pace.seconds_per_event))
     ends = _target_ends(events.times, cuts, limits, soon)
-    return Cases(users, cuts, ends, times, np.where(inside, _NEXT_FADING, _VISIT_FADING))
+    return Cases(users, cuts, ends, events.ranks[cuts], times, np.where(inside, _NEXT_FADING, _VISIT_FADING))
 
 
 @kernel
@@ -73,7 +74,16 @@ def cases_between(events: Histories, cuts: np.ndarray, ends: np.ndarray) -> Case
     """A case for each user with events from cuts[u] to ends[u]. A newcomer is asked only about their first ones."""
     users = np.flatnonzero(ends > cuts)
     last = np.where(cuts == events.starts[:-1], np.minimum(ends, cuts + NEWCOMER_EVENTS), ends)
-    return _asked_later(users, cuts[users], last[users])
+    return _asked_later(events, users, cuts[users], last[users])
+
+
+def cases_in_window(events: Histories, first: int, size: int) -> Cases:
+    """As a site that sends no live events asks: about all that each user does in this stretch of the log."""
+    at = np.sort(events.in_time_order[first : first + size])
+    at = at[at < len(events.users)]
+    users, places, counts = np.unique(events.users[at], return_index=True, return_counts=True)
+    cases = _asked_later(events, users.astype(np.int64), at[places].astype(np.int64), at[places] + counts)
+    return cases._replace(ranks=np.full(len(users), first))
 
 
 def cases_of_users(events: Histories, users: np.ndarray, most_cuts: int) -> Cases:
@@ -85,9 +95,9 @@ def cases_of_users(events: Histories, users: np.ndarray, most_cuts: int) -> Case
     cuts = starts + np.maximum(1, (lengths * shares + 1e-9).astype(np.int64))
     ends = np.minimum(cuts + np.ceil(lengths * _TARGET_SHARE).astype(np.int64), starts + lengths)
     firsts = events.starts[users]
-    newcomers = _asked_later(users, firsts, np.minimum(firsts + NEWCOMER_EVENTS, events.starts[users + 1]))
-    return _asked_later(users[owners], cuts, ends).joined(newcomers)
+    newcomers = _asked_later(events, users, firsts, np.minimum(firsts + NEWCOMER_EVENTS, events.starts[users + 1]))
+    return _asked_later(events, users[owners], cuts, ends).joined(newcomers)
 
 
-def _asked_later(users: np.ndarray, cuts: np.ndarray, ends: np.ndarray) -> Cases:
-    return Cases(users, cuts, ends, np.full(len(users), MUCH_LATER), np.ones(len(users)))
+def _asked_later(events: Histories, users: np.ndarray, cuts: np.ndarray, ends: np.ndarray) -> Cases:
+    return Cases(users, cuts, ends, events.ranks[cuts], np.full(len(users), MUCH_LATER), np.ones(len(users)))

@@ -11,7 +11,7 @@ from polyrec.training.data.events import Histories
 DAY = 86_400
 _SHORTEST, _LONGEST = 2**8, 2**15  # half-lives, in events
 _TIMED_SHARE = 0.9
-_HORIZON_SHARE = 0.06
+HORIZON_SHARE = 0.06
 _MOST_EVENTS = 1_000_000
 _RECENT_WEIGHT = 0.7
 _DRIFT = 0.1  # nats an event. Logs of taste alone give under 0.05, and those with fashions or releases over 0.2
@@ -41,7 +41,7 @@ def pace_of(events: Histories) -> Pace:
     # The median of several stretches, so that a long silence does not count.
     stretches = np.diff(np.quantile(events.times[order[len(order) // 2 :]], np.linspace(0, 1, 6)))
     seconds_per_event = max(float(np.median(stretches)), 1.0) / max(len(order) / 10, 1)
-    seconds = _HORIZON_SHARE * events.counted.sum() * seconds_per_event
+    seconds = HORIZON_SHARE * events.counted.sum() * seconds_per_event
     unit = 7 * DAY if seconds >= 4 * DAY else DAY if seconds >= DAY / 2 else 1
     return Pace(True, drifts, half_life, seconds_per_event, max(round(seconds / unit), 1) * unit)
 

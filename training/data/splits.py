@@ -4,9 +4,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from polyrec.training.data.cases import IN_A_VISIT, NO_CASES, Cases, cases_at, cases_of_users, moments_of
+from polyrec.training.data.cases import (
+    IN_A_VISIT,
+    MUCH_LATER,
+    NO_CASES,
+    Cases,
+    cases_at,
+    cases_in_window,
+    cases_of_users,
+    moments_of,
+)
 from polyrec.training.data.events import Histories, places_in_runs, spans
-from polyrec.training.data.pace import Pace, pace_of
+from polyrec.training.data.pace import HORIZON_SHARE, Pace, pace_of
 
 SplitKind = Literal["users", "time", "none"]
 
@@ -20,6 +29,7 @@ _REPLAYED_SHARE, _MOST_REPLAYED, _REPLAYED_CASES = 0.2, 2_000_000, 40_000
 _LEAST_REPLAYED_USERS = 50
 _PASSING_PRODUCTS = 10  # a person, on average: a visit or two
 _VALIDATION_TARGETS = 10
+_WINDOWS = 24
 
 
 class Fold(NamedTuple):
@@ -32,11 +42,11 @@ class Split(NamedTuple):
     kind: SplitKind
     pace: Pace
     folds: list[Fold]  # the last shows everything
-    validation: Cases  # stops the encoder's training
-    examples: Cases  # teach the ranker
-    test: Cases
-    late_examples: Cases  # from the test's users, which only the final ranker learns from
-    gate: Cases  # for the fold before the last and the live model; only unread events count as their targets
+    validation: Cases = NO_CASES  # stops the encoder's training
+    examples: Cases = NO_CASES  # teach the ranker
+    test: Cases = NO_CASES
+    late_examples: Cases = NO_CASES  # from the test's users, which only the final ranker learns from
+    gate: Cases = NO_CASES  # for the fold before the last and the live model; only unread events are their targets
 
 
 def has_enough(events: Histories, described_products: int) -> bool:
@@ -46,7 +56,7 @@ def has_enough(events: Histories, described_products: int) -> bool:
 
 
 def no_split(events: Histories) -> Split:
-    return Split("none", pace_of(events), [_fold_of_first(events, len(events.times))], *5 * [NO_CASES])
+    return Split("none", pace_of(events), [_fold_of_first(events, len(events.times))])
 
 
 def split_events(
@@ -71,7 +81,7 @@ def split_new_events(events: Histories, whole: Split, unread: np.ndarray, rng: n
     kept_back = unread & (events.ranks >= first)
     fold = _fold_of_first(events, first)._replace(ends=events.ends_where(~kept_back))
     gate = unread_moments(events, kept_back, whole.pace, rng)
-    return Split(whole.kind, whole.pace, [fold, whole.folds[-1]], *4 * [NO_CASES], gate)
+    return Split(whole.kind, whole.pace, [fold, whole.folds[-1]], gate=gate)
 
 
 def unread_moments(events: Histories, unread: np.ndarray, pace: Pace, rng: np.random.Generator) -> Cases:
@@ -87,6 +97,16 @@ def _sampled_moments(events: Histories, cuts: np.ndarray, pace: Pace, most: int,
     moments = moments_of(events, cuts, events.times[cuts].astype(np.int64))
     keys = rng.exponential(size=len(cuts)) * np.sqrt(np.bincount(moments))[moments]
     return cases_at(events, cuts[np.argsort(keys)[:most]], pace)
+
+
+def _sampled_windows(events: Histories, first: int, most: int, rng: np.random.Generator) -> Cases:
+    """Cases in overlapping windows of the later events. Newcomers are sampled apart, since they are few."""
+    total, cases = len(events.times), NO_CASES
+    size = min(round(HORIZON_SHARE * total), (total - first) // 3)
+    for start in np.linspace(first, total - size, _WINDOWS).astype(int).tolist():
+        cases = cases.joined(cases_in_window(events, start, size))
+    cold = cases.cuts == events.starts[cases.users]
+    return cases.take(~cold).sample(most - most // 4, rng).joined(cases.take(cold).sample(most // 4, rng))
 
 
 def _fold_of_first(events: Histories, count: int) -> Fold:
@@ -106,11 +126,13 @@ def _by_time(
     if len(np.unique(events.users[later[later > events.starts[events.users[later]]]])) < _LEAST_REPLAYED_USERS:
         return None
     cases = _sampled_moments(events, later, pace, _REPLAYED_CASES, rng)
+    cases = cases.joined(_sampled_windows(events, first.read, len(cases.users) // 3, rng))
     tested = (rng.random(events.user_count) < _TEST_SHARE)[cases.users]
     examples, late = cases.take(~tested), cases.take(tested)
     test = cases_at(events, rng.permutation(later[np.isin(events.users[later], late.users)])[:MOST_TEST_CASES], pace)
-    validation = examples._replace(
-        ends=np.minimum(examples.cuts + _VALIDATION_TARGETS, events.starts[examples.users + 1])
+    validation = examples.take(examples.times != MUCH_LATER)
+    validation = validation._replace(
+        ends=np.minimum(validation.cuts + _VALIDATION_TARGETS, events.starts[validation.users + 1])
     )
 
     # The gate's two models must know the same events, or the older one would win for being fresher than this fold.

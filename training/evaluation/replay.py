@@ -89,11 +89,7 @@ class Replay:
             )
             + 1
         )
-        known = (
-            np.searchsorted(events.ranks[unread], events.ranks[cases.cuts]) // step * step
-            if len(unread)
-            else 0 * cases.cuts
-        )
+        known = np.searchsorted(events.ranks[unread], cases.ranks) // step * step if len(unread) else 0 * cases.cuts
         batches = [
             part
             for due in (np.flatnonzero(known == count) for count in np.unique(known))

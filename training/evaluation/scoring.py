@@ -109,7 +109,9 @@ class Evaluation:
 
     def interests(self) -> dict[str, Any] | None:
         """How alike a user's interests are, and which share of the listed items each one wins."""
-        personal = [result for result in map(self.results.__getitem__, self.warm) if result.outcome.batch.personal]
+        personal = [
+            result for result in map(self.results.__getitem__, self.warm.tolist()) if result.outcome.batch.personal
+        ]
         if not personal:
             return None
         directions = np.array([outcome.interests.vectors[user, :, :-1] for outcome, user in personal])

@@ -18,7 +18,7 @@ _ENCODER = "encoder."
 def save_checkpoint(retriever: Retriever, path: Path) -> None:
     encoder, items = retriever.encoder, retriever.items
     weights = {_ENCODER + name: values.cpu().numpy() for name, values in encoder.state_dict().items()}
-    facts = {"recipe": json.dumps(asdict(encoder.recipe)), "confidence": encoder.confidence}
+    facts: dict = {"recipe": json.dumps(asdict(encoder.recipe)), "confidence": encoder.confidence}
     table = {"lengths": items.lengths().cpu().numpy(), "slope": items.popularity_slope.detach().cpu().numpy()}
     np.savez(path, allow_pickle=False, **weights, **facts, **table)
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from polyrec.pipeline.bundle.model import LINKS
-from polyrec.pipeline.kernel import kernel
+from polyrec.pipeline.kernel import lean
 from polyrec.pipeline.rank.features.definition import DECAY_COUNT, DECAYS, REACH, Inputs, features, mark, unmark
 
 _LINK_COUNT = len(LINKS)
@@ -28,7 +28,7 @@ def links(out: np.ndarray, inputs: Inputs) -> None:
     )
 
 
-@kernel
+@lean
 def _links(
     out: np.ndarray,
     starts: np.ndarray,
@@ -64,7 +64,7 @@ def categories(out: np.ndarray, inputs: Inputs) -> None:
     _categories(out, pool.starts, pool.items, users.starts, users.products, inputs.shares, *known)
 
 
-@kernel
+@lean
 def _categories(
     out: np.ndarray,
     starts: np.ndarray,
@@ -101,7 +101,7 @@ def own_events(out: np.ndarray, inputs: Inputs) -> None:
     _own(out, pool.starts, pool.products, *past, inputs.model_times, model.manifest.horizon, model.scratch.slots)
 
 
-@kernel
+@lean
 def _own(
     out: np.ndarray,
     starts: np.ndarray,

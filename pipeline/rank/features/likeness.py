@@ -4,7 +4,7 @@ import numpy as np
 
 from polyrec.core.bundle import WIDTH
 from polyrec.pipeline.candidates.pool import Candidates
-from polyrec.pipeline.kernel import inner, kernel
+from polyrec.pipeline.kernel import inner, lean
 from polyrec.pipeline.rank.features.definition import DECAY_COUNT, DECAYS, Inputs, features
 
 
@@ -14,7 +14,7 @@ def likeness(out: np.ndarray, inputs: Inputs) -> None:
     _likeness(out, inputs.candidates, inputs.interests.vectors, inputs.means, inputs.model.tables.vectors)
 
 
-@kernel
+@lean
 def _likeness(out: np.ndarray, pool: Candidates, interests: np.ndarray, means: np.ndarray, vectors: np.ndarray) -> None:
     starts, products, scores, nearest = pool.starts, pool.products, pool.scores, pool.nearest
     for user in range(len(starts) - 1):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from polyrec.pipeline.kernel import kernel, prefetch
+from polyrec.pipeline.kernel import kernel, lean, prefetch
 from polyrec.pipeline.live.counts import (
     COUNT_COLUMNS,
     FIRST_CHOSEN,
@@ -98,11 +98,12 @@ def followers(out: np.ndarray, inputs: Inputs) -> None:
     model, users, pool = inputs.model, inputs.users, inputs.candidates
     if model.live.followers.claims[0] and users.starts[-1]:
         state = model.live.followers, model.live.tick, model.live.counts.half_life, model.popularity.overall.scores
-        _followers(out, pool.starts, pool.products, users.starts, users.products, *state, model.scratch.slots)
+        scratch = model.scratch.slots, np.empty(COLUMNS, np.float32)
+        _followers(out, pool.starts, pool.products, users.starts, users.products, *state, *scratch)
         np.log1p(out, out=out)
 
 
-@kernel
+@lean
 def _followers(
     out: np.ndarray,
     starts: np.ndarray,
@@ -114,9 +115,9 @@ def _followers(
     half_life: float,
     popular: np.ndarray,
     slots: np.ndarray,
+    scales: np.ndarray,
 ) -> None:
     row_of, heads, members, weights, totals, _ = table
-    scales = np.empty(COLUMNS, np.float32)
     for user in range(len(starts) - 1):
         mark(products, starts[user], starts[user + 1], slots)
         last, recency, spread = past_starts[user + 1] - 1, np.float32(1), np.float32(1)

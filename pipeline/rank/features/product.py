@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from polyrec.pipeline.kernel import kernel, prefetch
+from polyrec.pipeline.kernel import lean, prefetch
 from polyrec.pipeline.rank.features.definition import Features, Inputs, features
 
 CODES = ("cluster", "favourite")  # the last columns of `stats`; they are no quantities, and so no inputs
@@ -19,7 +19,7 @@ def statistics(names: Sequence[str]) -> Features:
     return Features(tuple(names[: -len(CODES)]), fill)
 
 
-@kernel
+@lean
 def _copy(out: np.ndarray, products: np.ndarray, stats: np.ndarray) -> None:
     prefetch(stats, products)
     for at, product in enumerate(products):
@@ -36,7 +36,7 @@ def segments(out: np.ndarray, inputs: Inputs) -> None:
     _segments(out, pool.starts, pool.products, users.starts, users.attributes, *known, *columns)
 
 
-@kernel
+@lean
 def _segments(
     out: np.ndarray,
     starts: np.ndarray,

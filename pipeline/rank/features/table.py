@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from polyrec.core.bundle import Manifest
-from polyrec.pipeline.kernel import kernel
+from polyrec.pipeline.kernel import lean
 from polyrec.pipeline.rank.features import history, likeness, live, product, user, words
 from polyrec.pipeline.rank.features.definition import Features, Inputs
 
-USER_FEATURES = (user.timing, user.taste)
+USER_FEATURES = (user.timing, user.staleness, user.taste)
 
 
 def candidate_features(manifest: Manifest) -> tuple[Features, ...]:
@@ -48,7 +48,7 @@ class FeatureTable:
         return table
 
 
-@kernel
+@lean
 def _place(block: np.ndarray, columns: np.ndarray, table: np.ndarray) -> None:
     for row in range(len(block)):
         for at, column in enumerate(columns):

@@ -11,6 +11,8 @@ from polyrec.pipeline.rank.features.definition import DECAY_COUNT, REACH, Inputs
 from polyrec.pipeline.rank.novelty import UNKNOWN_BREADTH, user_breadth
 from polyrec.pipeline.users.history import Users
 
+_STALE_HALF_LIVES = 2
+
 
 @features(
     "cold", "anonymous", "length", "idle", "last_gap", "span", "last_weight", "in_visit", "visit_length", "visit_gap"
@@ -43,6 +45,14 @@ def _timing(out: np.ndarray, users: Users, model_times: np.ndarray, anonymous: b
             in_visit = end - users.visit_starts[user]
             if in_visit > 0:
                 out[user, 7], out[user, 8], out[user, 9] = 1, math.log(in_visit), _log_pause(last, users.asked_at[user])
+
+
+@features("stale", live=True)
+def staleness(out: np.ndarray, inputs: Inputs) -> None:
+    """1 outside a visit, if events have not kept up with the clock: the site sends none, and imports now and then."""
+    users, manifest = inputs.users, inputs.model.manifest
+    behind = users.asked_at - inputs.model_times > _STALE_HALF_LIVES * manifest.half_life * manifest.seconds_per_event
+    out[:, 0] = behind & (users.visit_starts == users.starts[1:])
 
 
 @features("mainstream", "focus", *FACTOR_NAMES, "breadth")

@@ -1,7 +1,6 @@
 """Shares the users out among processes, each with the same model version."""
 
 import multiprocessing
-import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from polyrec.commands.processes import end_with_parent
+from polyrec.core.cores import usable_cores
 from polyrec.core.errors import PolyrecError
 from polyrec.core.home import Home
 from polyrec.core.progress import tracked
@@ -52,7 +52,7 @@ def answers(
     home: Home, settings: Settings, job: Job[Answer], users: list[str], processes: int | None
 ) -> Iterator[Answer]:
     """One for each share of the users, in their order, and one even for no users."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     processes = processes or min(cores, 1 + len(users) // _USERS_WORTH_A_PROCESS)
     size = min(_MOST_SHARE_USERS, 1 + len(users) // processes)
     shares = [users[first : first + size] for first in range(0, len(users), size)] or [[]]

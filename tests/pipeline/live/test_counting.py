@@ -85,5 +85,5 @@ def test_the_state_does_not_depend_on_how_events_are_sliced_and_survives_saving(
 def test_an_old_export_ages_only_as_events_arrive():
     state, years_later = live_state(64), np.array([10**9])
     assert state.model_time(years_later) == 1000 + 64
-    assert count(state, [(person, 1) for person in range(1, 11)]).model_time(years_later) == 1000 + 64 + 40
+    assert count(state, [(person, 1) for person in range(1, 11)], time=10**9).model_time(years_later) == 1000 + 64 + 40
     assert state.model_time(np.array([1010])) == 1010

@@ -44,7 +44,9 @@ def inputs_for(past=(0, 1)):
     model = SimpleNamespace(
         tables=tables,
         stat_columns={name: column for column, name in enumerate(STATISTICS)},
-        manifest=SimpleNamespace(statistics=STATISTICS, horizon=DAY, clusters=4),
+        manifest=SimpleNamespace(
+            statistics=STATISTICS, horizon=DAY, clusters=4, half_life=HALF_LIFE, seconds_per_event=1
+        ),
         catalogue=SimpleNamespace(arrays=SimpleNamespace(category=i32([0, 1, 0, -1]), first_variant=i32(range(4)))),
         scratch=Scratch(np.zeros(4, np.float32), np.zeros(4, np.int32), np.zeros((2, 3), np.float32)),
         live=live,
@@ -139,6 +141,7 @@ OF_USERS = {
     "span": log(DAY - 59) / 10,
     "last_weight": log(4),
     "in_visit": 1,
+    "stale": 0,
     "visit_length": 0,
     "visit_gap": log(61) / 10,
     "mainstream": 3 * last_share(0.85) + 1 - last_share(0.85),
@@ -176,6 +179,12 @@ def test_a_features_value(inputs, name, expected):
 def test_a_user_without_history_gets_the_choice_of_newcomers_like_them():
     cold = inputs_for(past=())
     assert (values("newcomer_choice", cold), values("cold", cold), values("in_visit", cold)) == ([6, 7.5, 8], [1], [0])
+
+
+def test_a_model_that_no_events_reach_is_stale():
+    cold = inputs_for(past=())
+    cold.users.asked_at[:] = 4 * HALF_LIFE
+    assert values("stale", cold) == [1]
 
 
 def test_a_sudden_crowd_is_a_surge_and_a_young_product_is_young():
