@@ -13,7 +13,7 @@ from polyrec.training.fitting.encoder_trainer import EncoderTrainer
 from polyrec.training.fitting.examples import Examples
 from polyrec.training.fitting.export import export_encoder, export_tower, shape_of
 from polyrec.training.fitting.objective import Retriever
-from polyrec.training.fitting.stage import DEVICE, RANK
+from polyrec.training.fitting.stage import DEVICE, RANK, use_every_core
 from polyrec.training.fitting.tower_trainer import LEAST_USERS, TowerTrainer
 from polyrec.training.fitting.validation import Validation
 from polyrec.training.models.encoders import encoder_class
@@ -22,11 +22,14 @@ from polyrec.training.models.recipe import recipe_for
 from polyrec.training.workspace import CHECKPOINT, FITTED_COUNTS, FITTED_VECTORS, SAMPLE_INTERESTS, Workspace
 
 _SAMPLE_USERS = 250
+_EVENTS_FOR_THREADS = 50_000  # a smaller fit is mostly start-up
 
 
 def fit_encoder(workspace: Workspace) -> None:
     plan, inputs = workspace.read_plan(), workspace.read_arrays()
     events = Histories.from_arrays(inputs)
+    if len(events.times) >= _EVENTS_FOR_THREADS:
+        use_every_core()
     folds = [
         Examples(events, inputs["gains"], ends, len(inputs["table_tokens"]), plan.repeats)
         for ends in inputs["fold_ends"]

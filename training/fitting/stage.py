@@ -35,7 +35,7 @@ def run_stage(work: Callable[[Workspace], None]) -> None:
         threading.Thread(target=_end_with_stdin, daemon=True).start()
     torch.manual_seed(workspace.read_plan().seed)
     torch.set_float32_matmul_precision("medium" if HAS_BFLOAT16 else "highest")
-    torch.set_num_threads(max(1, min(usable_cores() // _LOCAL_PROCESSES, _MOST_THREADS)))
+    torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     if DEVICE.type == "cuda":
         torch.cuda.set_device(DEVICE)
@@ -50,6 +50,10 @@ def run_stage(work: Callable[[Workspace], None]) -> None:
         sys.exit(130)
     if PROCESSES > 1:
         distributed.destroy_process_group()
+
+
+def use_every_core() -> None:
+    torch.set_num_threads(max(1, min(usable_cores() // _LOCAL_PROCESSES, _MOST_THREADS)))
 
 
 def _end_with_stdin() -> None:
