@@ -25,7 +25,7 @@ def _idle_pins(model: Model, result: Result) -> Iterator[str]:
     catalogue, rules, query = model.catalogue, result.outcome.batch.rules, result.outcome.batch.queries[result.user]
     listed, now = set(result.items.tolist()), rules.eligibility.now
     for pin, row in zip(rules.asked_pins, rules.pins[:, 0].tolist(), strict=True):
-        if row not in listed and not query.options.cursor:
+        if (row not in listed or pin.position >= query.n) and not query.options.cursor:
             problem = why_unlisted(catalogue, row, now) or why_ruled_out(catalogue, query, row, now)
             if not problem and pin.position >= query.n:
                 problem = f"Its position is {pin.position}, and the list holds {query.n}."

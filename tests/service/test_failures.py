@@ -48,10 +48,10 @@ def test_a_frozen_or_stopped_redis_gives_degraded_lists_then_recovery(home_copy)
 
 def test_a_full_disk_refuses_writes_and_still_gives_lists(home_copy):
     def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, 2**20))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2**22, 2**22))
 
     with serving(home_copy, preexec_fn=limit_file_size) as server, httpx.Client(base_url=server.url, timeout=60) as api:
-        users = [{"user_id": f"big{number}", "note": "x" * 100_000} for number in range(20)]
+        users = [{"user_id": f"big{number}", "note": "x" * 100_000} for number in range(50)]
         assert api.put("/users", json={"users": users}).status_code == 503
         assert api.get("/users?user_id=big0").status_code == 404
         assert not is_degraded(api)

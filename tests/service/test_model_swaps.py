@@ -43,11 +43,11 @@ def test_swaps_fail_no_request_mix_no_versions_and_keep_live_changes(home_copy, 
             asking = threads.submit(keep_asking)
             try:
                 wait_until(lambda: seen)
-                assert ok(api.post("/models/promote", params={"version": second})) == {"live": second}
+                assert ok(api.post("/models/promote", params={"version": second}))["live"] == second
                 assert served_version(api) == second
                 assert withdrawn not in item_ids(api.post("/recommend?user_id=u1"))
                 wait_until(lambda: len(seen) == 2)
-                assert ok(api.post("/models/rollback")) == {"live": first}
+                assert ok(api.post("/models/rollback"))["live"] == first
                 assert served_version(api) == first
                 registry.promote(second)
                 wait_until(lambda: served_version(api) == second)

@@ -92,8 +92,9 @@ def test_a_shop_with_repeats_lists_seen_items_and_follows_context(tmp_path):
     report, history = live_report(tmp_path / "home"), [*(item(3, place) for place in (4, 5, 6)), item(19, 1)] * 4
     assert (report["split"], report["repeats"]) == ("time", {"purchase": True})
 
+    past = [{"item_id": item_id, "timestamp": START + 86_400 * 3 * at} for at, item_id in enumerate(history)]
     bodies = [
-        {"history": history} | extra
+        {"history": past} | extra
         for extra in ({"context": {"device": "web"}}, {"context": {"device": "app"}}, {"include_seen": False})
     ]
     web, app, unseen = ask_scores(tmp_path / "home", bodies)

@@ -53,7 +53,7 @@ def test_nearer_followers_and_those_of_one_visit_count_more():
 
 
 def test_a_full_row_keeps_its_frequent_followers_and_takes_in_a_new_favourite():
-    rng, state = np.random.default_rng(0), live_state(200, products=3000)
+    rng, state = np.random.default_rng(0), live_state(800, products=3000)
     for first, favourite in ((1, 1), (3001, 2)):
         nexts = np.where(rng.random(3000) < 0.1, favourite, rng.integers(3, 3000, 3000))
         count(state, [(first + person, product) for person, other in enumerate(nexts) for product in (0, other)])
@@ -62,7 +62,7 @@ def test_a_full_row_keeps_its_frequent_followers_and_takes_in_a_new_favourite():
 
 
 def test_busy_products_keep_their_rows_when_rows_run_out():
-    state = live_state(1000, products=10_000)
+    state = live_state(4000, products=10_000)
     state.followers = state.followers._replace(
         **{name: getattr(state.followers, name)[:64] for name in ("heads", "members", "weights", "totals")}
     )
