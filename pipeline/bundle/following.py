@@ -10,7 +10,7 @@ from polyrec.core.impressions.new_items import times_shown
 from polyrec.core.records import ItemChanges
 from polyrec.core.store import Store
 from polyrec.pipeline.bundle.model import Model
-from polyrec.pipeline.live.feed import LoggedEvents, read_events
+from polyrec.pipeline.live.feed import KeyedEvents, read_events
 
 # A slice takes a few milliseconds to apply, so that requests can be served between slices.
 ITEMS_PER_SLICE, EVENTS_PER_SLICE = 500, 4000
@@ -20,7 +20,7 @@ _SHOWINGS_SECONDS = 2
 
 class News(NamedTuple):
     items: ItemChanges
-    events: LoggedEvents | None
+    events: KeyedEvents | None
     showings: tuple[np.ndarray, np.ndarray] | None  # the new items, and how often each was shown
 
 

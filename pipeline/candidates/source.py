@@ -21,12 +21,12 @@ class Proposals(NamedTuple):
 Propose = Callable[[Model, Batch, Interests, np.ndarray], Sequence[Proposals]]
 
 
-class Source(NamedTuple):
+class CandidateSource(NamedTuple):
     name: str
     propose: Propose
     most: int  # its quota for a list of 50 before training has chosen one; 0 if it sets its own
     least: int  # what training leaves it, however little it brought
 
 
-def source(most: int = 0, least: int = 0) -> Callable[[Propose], Source]:
-    return lambda propose: Source(propose.__name__, propose, most, least)
+def source(most: int = 0, least: int = 0) -> Callable[[Propose], CandidateSource]:
+    return lambda propose: CandidateSource(propose.__name__, propose, most, least)

@@ -20,15 +20,15 @@ _NULL = np.array(list(b"null"), np.uint8)
 Texts = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-class Encoded(NamedTuple):
+class EncodedRecord(NamedTuple):
     short: bytes
     long: bytes  # empty if the record has no such field
 
 
-def encode(record: Record) -> Encoded:
+def encode(record: Record) -> EncodedRecord:
     long = {field: record[field] for field in _LONG_FIELDS if field in record}
     short = {field: value for field, value in record.items() if field not in long} if long else record
-    return Encoded(orjson.dumps(short), orjson.dumps(long) if long else b"")
+    return EncodedRecord(orjson.dumps(short), orjson.dumps(long) if long else b"")
 
 
 def _patch_between(before: Record, after: Record) -> Record:
@@ -103,7 +103,7 @@ class Records:
     def __init__(self, folder: Path | None, spool: Path | None) -> None:
         self._short, self._long = open_texts(folder, "records", spool), open_texts(folder, "long_fields", spool)
 
-    def compare(self, row: int, record: Record, encoded: Encoded) -> tuple[Record, Record] | None:
+    def compare(self, row: int, record: Record, encoded: EncodedRecord) -> tuple[Record, Record] | None:
         """The record that is held, or enough of it, and the patch from it to this one. None if they are the same."""
         if encoded.long != self._long[row]:
             return (held := self.whole(row)), _patch_between(held, record)
@@ -125,7 +125,7 @@ class Records:
     def members(self, rows: np.ndarray, names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
         return _members(np.array(rows, np.int32), *_keys(names), self._short.arrays, self._long.arrays)
 
-    def put(self, rows: np.ndarray, records: Sequence[Encoded]) -> None:
+    def put(self, rows: np.ndarray, records: Sequence[EncodedRecord]) -> None:
         self._short.put_bytes(rows, [record.short for record in records])
         self._long.put_bytes(rows, [record.long for record in records])
 

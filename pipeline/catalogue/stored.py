@@ -22,7 +22,7 @@ from polyrec.pipeline.catalogue.fields import (
 )
 from polyrec.pipeline.catalogue.products import Products
 from polyrec.pipeline.catalogue.ragged import Ragged, open_texts
-from polyrec.pipeline.catalogue.records import Encoded, Records, encode
+from polyrec.pipeline.catalogue.records import EncodedRecord, Records, encode
 from polyrec.pipeline.catalogue.search import searchable
 from polyrec.pipeline.catalogue.table import KeyedRows, keys_of
 
@@ -121,7 +121,7 @@ class StoredItems:
         """Stores the records that differ from those held, and returns the products whose content they change."""
         known = self.item_count
         latest = {record["item_id"]: record for record in map(orjson.loads, texts)}
-        changed: list[tuple[int, Record, Encoded, Record, bool]] = []
+        changed: list[tuple[int, Record, EncodedRecord, Record, bool]] = []
         for row, record in zip(self._items.add(keys_of(latest)).tolist(), latest.values(), strict=True):
             new = encode(record)
             if row >= known:

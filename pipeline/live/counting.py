@@ -21,7 +21,7 @@ VISIT_SECONDS = 1800  # a longer pause ends a visit
 AFTER, BEFORE = range(2)  # the kinds of `followers`
 OPENING, LATER = range(2)  # the kinds of `contexts`: a visit's first click, and the others
 NOBODY = 0
-_MOST_PER_VISIT = 200  # beyond this it is a crawler
+_MOST_PER_VISIT = 200  # beyond this, or the shortest half-life, it is a crawler
 _ACROSS_VISITS = 0.3  # what a pair counts if its events are in different visits
 _FINGERPRINT, _LAST_TIME, _VISIT_LENGTH, _VISIT_PRODUCTS, _RECENT = range(5)
 _RECENT_PRODUCTS = 12
@@ -80,7 +80,7 @@ def count_events(
             continue
         row = _visitor(visitors, person, time)
         visitors[row, _VISIT_LENGTH] += is_new
-        if is_new and visitors[row, _VISIT_LENGTH] <= _MOST_PER_VISIT:
+        if is_new and visitors[row, _VISIT_LENGTH] <= min(_MOST_PER_VISIT, half_life * HALF_LIVES[0]):
             opens = visitors[row, _VISIT_PRODUCTS] == 0
             for column in range(COUNT_COLUMNS):
                 totals[column] *= fades[column]

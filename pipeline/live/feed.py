@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-class LoggedEvents(NamedTuple):
+class KeyedEvents(NamedTuple):
     """Items are still keys, since reading may run in a thread and the catalogue is not thread-safe."""
 
     position: int  # in the log, up to which they reach
@@ -37,7 +37,7 @@ class LoggedEvents(NamedTuple):
         return LiveEvents(self.people[known], products, self.times[known], self.contexts[known])
 
 
-def read_events(home: Home, manifest: Manifest, context: Vocabulary, after: int, limit: int) -> LoggedEvents | None:
+def read_events(home: Home, manifest: Manifest, context: Vocabulary, after: int, limit: int) -> KeyedEvents | None:
     """The positive events past a position, or None if the log ends there."""
     rows, position = events_after(home, after, limit)
     if position == after:
@@ -48,7 +48,7 @@ def read_events(home: Home, manifest: Manifest, context: Vocabulary, after: int,
     kept = is_news & _mapped(rows["type"], lambda name: manifest.event_type(name).weight > 0, np.bool_)
     rows = rows.filter(kept)
     contexts = _mapped(rows["context"], lambda text: context.tokens(orjson.loads(text or "{}")), np.int64)
-    return LoggedEvents(
+    return KeyedEvents(
         position,
         _mapped(rows["user_id"], lambda user_id: key_of(user_id) if user_id else NOBODY, np.uint64),
         _mapped(rows["item_id"], key_of, np.uint64),

@@ -11,7 +11,7 @@ from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.catalogue.fields import shown
 
 
-class NewItems:
+class NewItemShowings:
     """Made on the event loop, which alone may read the catalogue's records."""
 
     def __init__(self, catalogue: Catalogue, is_listed: np.ndarray) -> None:

@@ -28,7 +28,7 @@ from polyrec.core.schema.analytics import (
 )
 from polyrec.core.schema.values import LAST_SECOND, Name, as_number, epoch_seconds
 from polyrec.service.analytics.facade import Analytics
-from polyrec.service.analytics.new_items import NewItems
+from polyrec.service.analytics.new_items import NewItemShowings
 from polyrec.service.analytics.results import first_report, read_report
 from polyrec.service.analytics.starting import check_models, check_settings
 from polyrec.service.analytics.stats import as_csv, read_stats
@@ -69,7 +69,7 @@ def build_router(analytics: Analytics) -> APIRouter:
             raise RequestError(422, "from is after to. Swap them, or give an earlier from.", "from")
         seconds, catalogue = _step(step) if step else None, analytics.catalogue()
         is_listed = catalogue.is_listed(slice(catalogue.item_count), int(time.time()))
-        listed, new_items = int(np.count_nonzero(is_listed)), NewItems(catalogue, is_listed)
+        listed, new_items = int(np.count_nonzero(is_listed)), NewItemShowings(catalogue, is_listed)
 
         def answer() -> Response:
             analytics.refresh()

@@ -35,18 +35,13 @@ def live_hour(start, hour):
 def lists(client):
     """For a newcomer, a reader of the lead story, and a reader of an old one; then what is trending."""
     bodies = [{"context": {"device": "app"}}, {"history": [LEAD]}, {"history": [story(HOURS - 1, 0)]}]
-    replies = [client.post("/recommend?lambda=0", json=body | {"explore": 0}) for body in bodies]
+    replies = [client.post("/recommend?lambda=0", json=body | {"explore": 0, "exclude": ["marker"]}) for body in bodies]
     return list(map(item_ids, [*replies, client.post("/trending?lambda=0")]))
 
 
 def attacks(now):
     return [
         *({"user_id": "fan", "item_id": OLD, "timestamp": now - 5000 + second} for second in range(5000)),
-        *(
-            {"user_id": "crawler", "item_id": story(hour, n), "timestamp": now}
-            for hour in range(HOURS)
-            for n in range(STORIES)
-        ),
         *({"item_id": OLD, "timestamp": now} for _ in range(300)),
     ]
 
@@ -54,7 +49,7 @@ def attacks(now):
 def test_new_stories_lead_on_every_worker_and_after_a_restart_and_no_one_id_moves_them(home, start):
     with client_of(home) as one, client_of(home) as other:
         send(one, live_hour(start, HOURS) + live_hour(start, HOURS + 1)[:60])
-        wait_until(lambda: lists(one)[3][0].startswith(NEW) and lists(one) == lists(other))
+        wait_until(lambda: LEAD in lists(one)[3] and lists(one) == lists(other))
         before = lists(one)
         assert before[0][0].startswith(NEW) and SEQUEL in before[1][:3]
 
@@ -70,7 +65,9 @@ def test_new_stories_lead_on_every_worker_and_after_a_restart_and_no_one_id_move
 
 def test_retraining_continues_from_the_live_model_and_no_one_id_shapes_it(home, start):
     before, bodies = live_report(home), [{"explore": 0}, {"history": [story(HOURS - 1, 0)], "explore": 0}]
-    flood = [{"user_id": "", "device": "web"} | event for event in attacks(start + 3600 * HOURS)]
+    now = start + 3600 * HOURS
+    crawl = [{"user_id": "crawler", "item_id": story(hour, 0), "timestamp": now} for hour in range(HOURS)] * 5
+    flood = [{"user_id": "", "device": "web"} | event for event in attacks(now) + crawl]
     done = train(
         home,
         "--context-columns",

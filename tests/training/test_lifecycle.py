@@ -171,9 +171,7 @@ def test_ids_that_do_not_join_make_no_model(tmp_path):
 def test_a_catalogue_alone_gives_personal_lists_from_the_first_click(tmp_path):
     kinds = {"espresso coffee beans": "c", "yoga mat": "y", "trail running shoes": "r"}
     items = [
-        {"item_id": f"{letter}{n}", "title": f"{kind} {letter}{n}"}
-        for kind, letter in kinds.items()
-        for n in range(30)
+        {"item_id": f"{letter}{n}", "title": f"{kind} {letter}{n}"} for kind, letter in kinds.items() for n in range(30)
     ]
     train(tmp_path / "home", items=items)
     coffee, yoga, anonymous = ask(tmp_path / "home", [{"history": ["c1"]}, {"history": ["y1"]}, {}])

@@ -16,7 +16,7 @@ from polyrec.pipeline.batch import Replayed, Result
 from polyrec.pipeline.bundle.vocabulary import Vocabulary
 from polyrec.pipeline.catalogue.catalogue import Catalogue
 from polyrec.pipeline.live.counting import NOBODY
-from polyrec.pipeline.live.feed import LoggedEvents
+from polyrec.pipeline.live.feed import KeyedEvents
 from polyrec.pipeline.query import Query
 from polyrec.pipeline.recommender import Recommender
 from polyrec.training.data.cases import Cases
@@ -69,14 +69,14 @@ class Replay:
             found[case].setdefault(product, gain)
         return found
 
-    def logged(self, at: np.ndarray, context: Vocabulary) -> LoggedEvents:
+    def logged(self, at: np.ndarray, context: Vocabulary) -> KeyedEvents:
         """These events, as a worker would read them from the log."""
         events = self.events
         people = np.where(at < len(events.users), np.searchsorted(events.starts, at, "right"), NOBODY).astype(np.uint64)
         distinct, places = np.unique(events.contexts[at], return_inverse=True)
         tokens = [context.tokens(self._options(number).context) for number in distinct.tolist()]
         contexts = np.array(tokens, np.int64).reshape(-1, context.width)[places]
-        return LoggedEvents(0, people, self.catalogue.arrays.item_keys[events.items[at]], events.times[at], contexts)
+        return KeyedEvents(0, people, self.catalogue.arrays.item_keys[events.items[at]], events.times[at], contexts)
 
     def moments(self, recommender: Recommender, cases: Cases, unread: np.ndarray) -> Iterator[Moment]:
         """`unread` are the events that the model has yet to count, in order of time. It counts them as it goes."""

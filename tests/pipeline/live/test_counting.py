@@ -41,7 +41,8 @@ def test_events_without_an_owner_are_one_person_and_age_nothing():
 
 
 def test_a_crawler_stops_counting():
-    assert count(live_state(products=1000), [(1, product) for product in range(1000)]).tick == 201
+    crawl = [(1, product) for product in range(1000)]
+    assert [count(live_state(half_life, 1000), crawl).tick for half_life in (AGES, 256)] == [201, 33]
 
 
 def test_nearer_followers_and_those_of_one_visit_count_more():
