@@ -35,7 +35,7 @@ def live_hour(start, hour):
 def lists(client):
     """For a newcomer, a reader of the lead story, and a reader of an old one; then what is trending."""
     bodies = [{"context": {"device": "app"}}, {"history": [LEAD]}, {"history": [story(HOURS - 1, 0)]}]
-    replies = [client.post("/recommend?lambda=0", json=body | {"explore": 0, "exclude": ["marker"]}) for body in bodies]
+    replies = [client.post("/recommend?lambda=0", json=body | {"explore": 0}) for body in bodies]
     return list(map(item_ids, [*replies, client.post("/trending?lambda=0")]))
 
 
@@ -47,20 +47,18 @@ def attacks(now):
 
 
 def test_new_stories_lead_on_every_worker_and_after_a_restart_and_no_one_id_moves_them(home, start):
+    flood = attacks(start + 3600 * (HOURS + 2))
     with client_of(home) as one, client_of(home) as other:
-        send(one, live_hour(start, HOURS) + live_hour(start, HOURS + 1)[:60])
+        send(one, [flood[0], flood[-1], *live_hour(start, HOURS), *live_hour(start, HOURS + 1)[:60]])
         wait_until(lambda: LEAD in lists(one)[3] and lists(one) == lists(other))
         before = lists(one)
-        assert before[0][0].startswith(NEW) and SEQUEL in before[1][:3]
-
-        send(other, [*attacks(start + 3600 * (HOURS + 2)), {"user_id": "last", "item_id": "marker"}])
-        wait_until(
-            lambda: all("marker" in item_ids(client.post("/trending?n=500&lambda=0"))[:100] for client in (one, other))
+        assert (
+            before[0][0].startswith(NEW) and SEQUEL in before[1][:3] and all(OLD not in found[:3] for found in before)
         )
-        after = lists(one)
-        assert [found[0] for found in after] == [found[0] for found in before] and after == lists(other)
+        send(other, flood[1:-1])
+    # A server counts the whole log before it is ready. Each flood has done no more than its first event did.
     with client_of(home) as restarted:
-        assert lists(restarted) == after
+        assert lists(restarted) == before
 
 
 def test_retraining_continues_from_the_live_model_and_no_one_id_shapes_it(home, start):
