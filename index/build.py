@@ -55,7 +55,7 @@ def build_shards(
 
 def _least_effort(shards: Shards, queries: np.ndarray, truth: np.ndarray, lists: int) -> dict[str, float]:
     while True:
-        found = shards.search(queries, RECALL_DEPTH)
+        found = shards.search(queries, np.full(len(queries), RECALL_DEPTH))
         recall = float((truth[:, :, None] == found[:, None, :]).any(2).mean())
         if recall >= TARGET_RECALL or shards.probes == lists:
             return {"probes": shards.probes, "recall": round(recall, 4)}

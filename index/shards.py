@@ -9,6 +9,7 @@ import numpy as np
 SETTINGS = "index.json"
 EMPTY_SHARD = "empty.faiss"
 _MOST_EXTRA_EFFORT = 32
+_BEATEN = np.finfo(np.float32).min
 
 
 class Shards:
@@ -25,6 +26,9 @@ class Shards:
         paths = (folder / f"{number}.faiss" for number in range(settings["shards"]))
         self._shards = [faiss.read_index(str(path), faiss.IO_FLAG_MMAP_IFC) for path in paths]
         self._parameters = faiss.SearchParametersIVF()
+        # All shards then fill one heap for each query, which is never sorted: sorting took as long as scanning.
+        for shard in (self._live, *self._shards):
+            shard.parallel_mode = shard.PARALLEL_MODE_NO_HEAP_INIT
 
     def add(self, rows: np.ndarray, vectors: np.ndarray) -> None:
         """Replaces what was added for these distinct rows before. A mapped shard keeps its own copy of a row."""
@@ -34,9 +38,9 @@ class Shards:
         self._live.add_with_ids(vectors, rows.astype(np.int64))
 
     def search(
-        self, queries: np.ndarray, count: int, allowed: np.ndarray | None = None, effort: float = 1
+        self, queries: np.ndarray, counts: np.ndarray, allowed: np.ndarray | None = None, effort: float = 1
     ) -> np.ndarray:
-        """Each query's best rows by inner product, padded with -1.
+        """Each query's best rows by inner product, in no order and with -1 in unused places.
 
         `allowed` is a little-endian bitmap of rows. `effort` multiplies the number of lists that are probed.
         """
@@ -47,13 +51,13 @@ class Shards:
         parameters.nprobe = probes = min(round(self.probes * min(effort, _MOST_EXTRA_EFFORT)), self._lists)
         queries = np.ascontiguousarray(queries, np.float32)
         closeness, lists = self._centroids.search(queries, probes)
-        scores = np.empty((len(self._shards), len(queries), count), np.float32)
-        rows = np.empty(scores.shape, np.int64)
-        at = faiss.swig_ptr
-        for number, shard in enumerate(self._shards):
+        width, at = max(counts.tolist()), faiss.swig_ptr
+        # A place that starts unbeatable stays unused.
+        scores = np.where(np.arange(width) < counts[:, None], _BEATEN, -_BEATEN)
+        rows = np.full(scores.shape, -1, np.int64)
+        for shard in self._shards:
             # The Python wrapper of this call takes no parameters, so it could not filter.
-            results = at(scores[number]), at(rows[number])
             shard.search_preassigned_c(
-                len(queries), at(queries), count, at(lists), at(closeness), *results, False, parameters
+                len(queries), at(queries), width, at(lists), at(closeness), at(scores), at(rows), False, parameters
             )
-        return rows[0] if len(rows) == 1 else faiss.merge_knn_results(scores, rows, keep_max=True)[1]
+        return rows

@@ -26,6 +26,7 @@ lean = njit(**_OPTIONS, _nrt=False)
 
 
 _CACHE_LINE = 64
+_RANKED_BY_COUNTING = 512  # up to this many values, comparing all pairs in vectors is quicker than sorting
 
 
 @intrinsic
@@ -39,13 +40,18 @@ def _prefetch(_: Any, address: Any) -> tuple[Any, Any]:
     return types.void(types.int64), emit
 
 
-@kernel
-def prefetch(array: np.ndarray, rows: np.ndarray) -> None:
+@lean
+def prefetch_run(array: np.ndarray, start: int, end: int) -> None:
     """Starts loading these rows. In a large catalogue each is a cache miss, and this way the misses overlap."""
     base, size = np.int64(array.ctypes.data), array.strides[0]
+    for offset in range(start * size, end * size, _CACHE_LINE):
+        _prefetch(base + offset)
+
+
+@lean
+def prefetch(array: np.ndarray, rows: np.ndarray) -> None:
     for row in rows:
-        for offset in range(0, size, _CACHE_LINE):
-            _prefetch(base + row * size + offset)
+        prefetch_run(array, np.int64(row), np.int64(row + 1))
 
 
 @kernel
@@ -59,27 +65,41 @@ def inner(left: np.ndarray, left_row: int, right: np.ndarray, right_row: int) ->
 @kernel
 def best_first(values: np.ndarray) -> np.ndarray:
     """The places of float32 values in descending order; equal ones keep theirs."""
-    return np.argsort(-values.astype(np.float64), kind="mergesort")
+    if len(values) > _RANKED_BY_COUNTING:
+        return np.argsort(-values.astype(np.float64), kind="mergesort")
+    order, size = np.zeros(len(values), np.int64), np.uint64(len(values))
+    for at in range(size):
+        value, ahead = values[at], np.int32(0)
+        for other in range(at):
+            ahead = np.int32(ahead + (values[other] >= value))
+        for other in range(at, size):
+            ahead = np.int32(ahead + (values[other] > value))
+        order[ahead] = at
+    return order
 
 
-@kernel
+@lean
 def kth_largest(values: np.ndarray, k: int) -> np.float32:
     """Counting from 1. It reorders `values`."""
-    low, high = 0, len(values) - 1
-    while low < high:
-        pivot, left, right = values[(low + high) // 2], low, high
-        while left <= right:
-            while values[left] > pivot:
-                left += 1
-            while values[right] < pivot:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        if k - 1 <= right:
-            high = right
-        elif k - 1 >= left:
-            low = left
-        else:
-            break
-    return values[k - 1]
+    low, high = 0, len(values)
+    while high - low > 1:
+        pivot = values[(low + high) // 2]
+        larger = _to_front(values, low, high, pivot, np.bool_(False))
+        if k <= larger:
+            high = larger
+            continue
+        low = _to_front(values, larger, high, pivot, np.bool_(True))
+        if k <= low:
+            return pivot
+    return values[low]
+
+
+@lean
+def _to_front(values: np.ndarray, start: int, end: int, pivot: float, with_equal: bool) -> int:
+    """Where the values above the pivot end. No branch depends on them, since it would be mistaken half the time."""
+    front = np.uint64(start)
+    for at in range(front, np.uint64(end)):
+        value = values[at]
+        values[at], values[front] = values[front], value
+        front += np.uint64(not value < pivot if with_equal else value > pivot)
+    return np.int64(front)

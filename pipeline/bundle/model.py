@@ -36,6 +36,7 @@ class Tables(NamedTuple):
 PER_PRODUCT = ("vectors", "stats", "trained", "indexed", "link_ends")
 # A link to a neighbour has a weight for each: it comes soon after, shortly before, or in the same stretch of history.
 LINKS = ("after", "before", "around")
+MOST_LINKS = 300  # of one product
 
 
 class Scratch(NamedTuple):

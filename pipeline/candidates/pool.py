@@ -1,5 +1,6 @@
 """Merges what the sources propose into each user's candidates: eligible, distinct, scored, and tagged by source."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -143,7 +144,7 @@ def _score(
     """Scores newly admitted candidates, and drops those of muted interests or not above the bar."""
     _, products, items, scores, shifts, nearest, sources = pool
     interests, offsets, steering, vectors = scoring.interests[user], scoring.offsets, scoring.steering, scoring.vectors
-    kept = start
+    kept, hopeless = start, bar - math.log(max(len(interests), 1))  # pooling adds no more than that to the best logit
     prefetch(vectors, products[start : end if len(interests) else start])
     for at in range(start, end):
         product, winner, shift = products[at], -1, np.float32(0)
@@ -153,7 +154,9 @@ def _score(
                 logits[interest] = inner(interests, interest, vectors, product) + offsets[user, interest]
                 if logits[interest] > logits[winner]:
                     winner = interest
-            value, shift = pooled(logits, logits[winner], scoring.pooling, scoring.per_level), steering[user, winner]
+            value, shift = logits[winner], steering[user, winner]
+            if value + shift > hopeless:
+                value = pooled(logits, value, scoring.pooling, scoring.per_level)
         else:
             value = scoring.popularity[product]
         slots[product] = 0
@@ -186,12 +189,11 @@ def _keep_best(
     for value in values:
         ties -= value > bar
     for at in range(start, end):
-        value, slots[products[at]] = values[at - start], 0
-        if value > bar or (value == bar and ties > 0):
-            ties -= value == bar
-            products[kept], items[kept], sources[kept] = products[at], items[at], sources[at]
-            scores[kept], shifts[kept], nearest[kept] = scores[at], shifts[at], nearest[at]
-            slots[products[kept]] = kept = kept + 1
+        stays = (values[at - start] > bar) | ((values[at - start] == bar) & (ties > 0))
+        products[kept], items[kept], sources[kept] = products[at], items[at], sources[at]
+        scores[kept], shifts[kept], nearest[kept] = scores[at], shifts[at], nearest[at]
+        slots[products[kept]] = (kept + 1) * stays
+        kept, ties = kept + stays, ties - (values[at - start] == bar)
     return kept
 
 

@@ -1,5 +1,7 @@
 """The main source: a search for each interest or, without interests, the most popular products."""
 
+import math
+
 import numpy as np
 
 from polyrec.pipeline.batch import DEEP, EXHAUSTIVE, Batch
@@ -12,9 +14,9 @@ from polyrec.pipeline.users.interests import Interests
 
 SPARE_WITHOUT_HISTORY = 130  # attributes and context say little, so any popular product could be the one
 _SPARE_UNDER_LAMBDA, _FULL_PENALTY = 130, 20  # the latter is lambda times n
-_DEPTH_STEP = 16  # requests of about one depth share a search
 _DEEPER = 6  # times as deep and as wide, for a user whose first search fell short
 _MOST_SEEN_ALLOWANCE = 1000
+_SPARE_SHARE = 0.18
 
 
 @source(most=200, least=24)
@@ -64,18 +66,27 @@ def _first_eligible(
 
 
 def _nearest(model: Model, batch: Batch, interests: Interests, selection: Selection, counts: np.ndarray) -> np.ndarray:
-    (users, per_user, width), shards = interests.vectors.shape, model.shards
-    blocked, factor = batch.users.blocked_starts.tolist(), _DEEPER if batch.reach == DEEP else 1
-    # A large catalogue's interests seldom overlap, so each needs to bring only a part of the shortlist.
-    parts = 1 if shards.exact else min(per_user, 2)
-    groups: dict[int, list[int]] = {}
-    for user, count in enumerate(counts.tolist()):
-        depth = factor * (count + min(blocked[user + 1] - blocked[user], _MOST_SEEN_ALLOWANCE)) // parts
-        groups.setdefault(max(1, round(depth / _DEPTH_STEP)) * _DEPTH_STEP, []).append(user)
-    hits = np.full((users, per_user * max(groups)), -1, np.int32)
-    for depth, group in groups.items():
-        members = slice(None) if len(group) == users else group
-        queries = interests.vectors[members].reshape(-1, width)
-        found = shards.search(queries, depth, selection.bitmap, factor * selection.rarity)
-        hits[members, : per_user * depth] = found.reshape(len(group), -1)
-    return hits
+    (users, _, width), shards = interests.vectors.shape, model.shards
+    factor = _DEEPER if batch.reach == DEEP else 1
+    depths = _depths(counts, batch.users.blocked_starts, interests.offsets, interests.steering, shards.exact) * factor
+    hits = shards.search(interests.vectors.reshape(-1, width), depths, selection.bitmap, factor * selection.rarity)
+    return hits.reshape(users, -1).astype(np.int32)
+
+
+@kernel
+def _depths(
+    counts: np.ndarray, blocked_starts: np.ndarray, offsets: np.ndarray, steering: np.ndarray, small: bool
+) -> np.ndarray:
+    """Each interest brings about its share of the shortlist and the seen items, or twice that where they overlap.
+
+    They do in a small catalogue, and seldom in a large one.
+    """
+    depths, odds = np.empty(offsets.shape, np.int64), np.empty(offsets.shape[1])
+    for user, count in enumerate(counts):
+        wanted = count + min(blocked_starts[user + 1] - blocked_starts[user], _MOST_SEEN_ALLOWANCE)
+        for interest in range(len(odds)):
+            odds[interest] = math.exp(offsets[user, interest] + steering[user, interest])
+        for interest in range(len(odds)):
+            share = _SPARE_SHARE + odds[interest] / (odds.sum() + 1e-300)
+            depths[user, interest] = 1 + wanted * min(share * (1 + small), 1.0)
+    return depths.ravel()

@@ -22,9 +22,12 @@ def labels_for(model: Model, result: Result) -> dict[int, str]:
 def _example(model: Model, result: Result, interest: int) -> str:
     (batch, interests, *_), user, catalogue = result.outcome, result.user, model.catalogue
     past, now = batch.users.history(user), batch.rules.eligibility.now
-    (near,) = model.shards.search(interests.vectors[user, interest : interest + 1], _EXAMPLES_TRIED + len(past[-500:]))
+    vector = interests.vectors[user, interest]
+    (near,) = model.shards.search(vector[None], np.array([_EXAMPLES_TRIED + len(past[-500:])]))
+    near = np.setdiff1d(near[near >= 0], past)
+    near = near[np.argsort(-model.tables.vectors[near] @ vector, kind="stable")]
     hides = [rule.hide for rule in batch.queries[user].rules if rule.hide]
-    for row in catalogue.arrays.first_variant[near[(near >= 0) & ~np.isin(near, past)]][:_EXAMPLES_TRIED].tolist():
+    for row in catalogue.arrays.first_variant[near[:_EXAMPLES_TRIED]].tolist():
         if row >= 0 and catalogue.is_listed(row, now) and not any(passes(catalogue, hide, row, now) for hide in hides):
             return f"Like {shown(catalogue.record(row).get('title')) or catalogue.item_id(row)}"
     return ""

@@ -1,10 +1,11 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from polyrec.pipeline.diversify.aggregator import UNCONSTRAINED, UNRESERVED, Constraints, aggregate
 from polyrec.pipeline.diversify.reserving import NEW_ITEM, reserve
-from polyrec.pipeline.kernel import kth_largest
+from polyrec.pipeline.kernel import best_first, kth_largest
 
 
 def run(scores, categories, n, weight, constraints=UNCONSTRAINED, reservations=UNRESERVED):
@@ -69,3 +70,9 @@ def test_new_items_are_spread_below_the_top_three():
 def test_kth_largest_agrees_with_sorting(values, data):
     k = data.draw(st.integers(1, len(values)))
     assert kth_largest(np.array(values, np.float32), k) == sorted(values)[-k]
+
+
+@pytest.mark.parametrize("size", [0, 1, 97, 513])
+def test_best_first_is_a_stable_descending_order(size):
+    values = np.random.default_rng(size).integers(-9, 9, size).astype(np.float32)
+    assert best_first(values).tolist() == sorted(range(size), key=lambda at: -values[at])

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from polyrec.pipeline.bundle.model import LINKS
+from polyrec.pipeline.bundle.model import LINKS, MOST_LINKS
 from polyrec.pipeline.kernel import kernel, kth_largest
 from polyrec.training.data.events import Histories, spans
 
 _STRETCH = 50  # events to either side
 _NEAR_DECAY, _FAR_DECAY = 0.7, 0.97
 _SHRINKAGE = 5.0
-_LINK_BUDGET, _FEWEST_LINKS, _MOST_LINKS = 800_000, 16, 300
+_LINK_BUDGET, _FEWEST_LINKS = 800_000, 16
 _KINDS = len(LINKS)
 
 
@@ -21,7 +21,7 @@ def find_links(events: Histories, ends: np.ndarray, product_count: int) -> tuple
     visible = visible[events.counted[visible]]  # a person links a product once
     by_product = visible[np.argsort(events.products[visible], kind="stable")]
     counts = np.bincount(events.products[visible], minlength=product_count)
-    most = int(np.clip(_LINK_BUDGET // product_count, _FEWEST_LINKS, _MOST_LINKS))
+    most = int(np.clip(_LINK_BUDGET // product_count, _FEWEST_LINKS, MOST_LINKS))
     return _links(events.starts, ends, events.users, events.products, events.counted, by_product, counts, most)
 
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from polyrec.pipeline.bundle.model import LINKS
-from polyrec.pipeline.kernel import lean
+from polyrec.pipeline.bundle.model import LINKS, MOST_LINKS
+from polyrec.pipeline.kernel import lean, prefetch_run
 from polyrec.pipeline.rank.features.definition import DECAY_COUNT, DECAYS, REACH, Inputs, features, mark, unmark
 
 _LINK_COUNT = len(LINKS)
@@ -16,16 +16,8 @@ def links(out: np.ndarray, inputs: Inputs) -> None:
     """The root of the summed links from past products, as training counted them."""
     tables, users, pool = inputs.model.tables, inputs.users, inputs.candidates
     linked = tables.link_ends, tables.linked, tables.link_weights
-    _links(
-        out,
-        pool.starts,
-        pool.products,
-        users.starts,
-        users.products,
-        inputs.shares,
-        *linked,
-        inputs.model.scratch.slots,
-    )
+    past, scratch = (users.starts, users.products, inputs.shares), inputs.model.scratch
+    _links(out, pool.starts, pool.products, *past, *linked, scratch.slots, np.empty(MOST_LINKS, np.uint32))
 
 
 @lean
@@ -40,16 +32,26 @@ def _links(
     linked: np.ndarray,
     weights: np.ndarray,
     slots: np.ndarray,
+    hits: np.ndarray,
 ) -> None:
     for user in range(len(starts) - 1):
+        recent = range(max(past_starts[user], past_starts[user + 1] - REACH), past_starts[user + 1])
+        for event in recent:
+            prefetch_run(linked, link_ends[past[event], 0], link_ends[past[event], 1])
+            prefetch_run(weights, link_ends[past[event], 0], link_ends[past[event], 1])
         mark(products, starts[user], starts[user + 1], slots)
-        for event in range(max(past_starts[user], past_starts[user + 1] - REACH), past_starts[user + 1]):
-            for link in range(link_ends[past[event], 0], link_ends[past[event], 1]):
-                at = slots[linked[link]] - 1
-                if at >= 0:
-                    for kind in range(_LINK_COUNT):
-                        for decay in range(DECAY_COUNT):
-                            out[at, kind * DECAY_COUNT + decay] += weights[link, kind] * shares[event, decay]
+        for event in recent:
+            found = np.uint64(0)
+            # Whether a link leads to a candidate is too hard to foresee for a branch.
+            for link in range(np.uint64(link_ends[past[event], 0]), np.uint64(link_ends[past[event], 1])):
+                hits[found] = link
+                found += np.uint64(slots[np.uint32(linked[link])] > 0)
+            for link in hits[:found]:
+                at = np.uint32(slots[np.uint32(linked[link])] - 1)
+                for kind in range(_LINK_COUNT):
+                    weight = weights[link, kind]
+                    for decay in range(DECAY_COUNT):
+                        out[at, kind * DECAY_COUNT + decay] += weight * shares[event, decay]
         unmark(products, starts[user], starts[user + 1], slots)
     for at in range(len(out)):
         for column in range(_LINK_COUNT * DECAY_COUNT):

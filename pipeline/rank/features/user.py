@@ -6,7 +6,7 @@ import numpy as np
 
 from polyrec.core.bundle import FACTOR_NAMES, WIDTH
 from polyrec.core.schema.values import LAST_SECOND
-from polyrec.pipeline.kernel import inlined, kernel
+from polyrec.pipeline.kernel import inlined, inner, kernel, prefetch
 from polyrec.pipeline.rank.features.definition import DECAY_COUNT, REACH, Inputs, features
 from polyrec.pipeline.rank.novelty import UNKNOWN_BREADTH, user_breadth
 from polyrec.pipeline.users.history import Users
@@ -78,10 +78,13 @@ def _taste(
 ) -> None:
     for user in range(len(out)):
         start, end, touched = starts[user], starts[user + 1], np.zeros(clusters, np.bool_)
-        for column in range(WIDTH):
-            out[user, 1] += means[user, DECAY_COUNT, column] ** 2 if start < end else 0
-            for factor in range(basis.shape[1]):
-                out[user, 2 + factor] += means[user, DECAY_COUNT, column] * basis[column, factor]
+        out[user, 1] = inner(means[user], DECAY_COUNT, means[user], DECAY_COUNT) if start < end else 0
+        for factor in range(basis.shape[1]):
+            along = np.float32(0)
+            for column in range(WIDTH):
+                along += means[user, DECAY_COUNT, column] * basis[column, factor]
+            out[user, 2 + factor] = along
+        prefetch(stats, past[max(start, end - REACH) : end])
         for event in range(max(start, end - REACH), end):
             out[user, 0] += shares[event, 1] * stats[past[event], popularity]
             if stats[past[event], cluster] >= 0:
