@@ -15,7 +15,7 @@ _VOTERS, _DECAY = 8, 0.7
 _PRIOR_PEOPLE = 2.0  # a row that few people filled gives small shares
 
 
-@source(most=96, least=6)
+@source(most=96, least=32)  # they bring more of the hits as the model ages
 def followers(model: Model, batch: Batch, interests: Interests, quotas: np.ndarray) -> list[Proposals]:
     users = batch.users
     if not (batch.personal and model.live.followers.claims[0]):

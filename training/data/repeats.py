@@ -11,7 +11,7 @@ from polyrec.training.data.events import Histories
 
 # View, cart and purchase within one visit are one occasion, and no return.
 VISIT_STEPS = 3  # a visit's longest pause, for events without times
-REPEAT_SHARE = 0.05  # of a type's occasions, the share that must be followed by a return
+REPEAT_SHARE = 0.05  # of a type's occasions before a later visit, the share that must be followed by a return
 _LEAST_EVIDENCE = 30
 _ACTIVE_QUANTILE = 0.9
 
@@ -46,6 +46,12 @@ def _gains(opener: np.ndarray, earlier: np.ndarray, weights: np.ndarray, repeats
     return np.maximum(gains, np.float32(0))
 
 
+def _has_later_visit(events: Histories) -> np.ndarray:
+    """For each owned event. Those who never came again say nothing of what people want when they do."""
+    at, last = np.arange(len(events.users)), events.starts[events.users + 1] - 1
+    return np.where(events.times[at], events.times[last] - events.times[at] > VISIT_SECONDS, last - at > VISIT_STEPS)
+
+
 class Repeats:
     def __init__(self, events: Histories, product_count: int) -> None:
         self._events = events
@@ -60,13 +66,10 @@ class Repeats:
         names, types = self._events.type_names.tolist(), self._events.types[: len(self._returned)]
         # A person has no more say than a fairly active one, so that one crawler or monitor cannot decide it.
         lengths = self._events.lengths
-        say = (
-            np.minimum(1, np.quantile(lengths, _ACTIVE_QUANTILE) / lengths.clip(min=1))[self._events.users]
-            if len(types)
-            else 0.0 * types
-        )
+        say = np.minimum(1, np.quantile(lengths, _ACTIVE_QUANTILE) / lengths.clip(min=1)) if len(types) else lengths
+        say = say[self._events.users] * (self._returned | _has_later_visit(self._events))
         counts, returns = np.bincount(types, say, len(names)), np.bincount(types, say * self._returned, len(names))
-        overall = returns.sum() / max(counts.sum(), 1)
+        overall = returns.sum() / max(counts.sum(), _LEAST_EVIDENCE)
         shares = {name: returns[at] / counts[at] for at, name in enumerate(names) if counts[at] >= _LEAST_EVIDENCE}
         return {
             name: EventType(weight=weights.get(name, 1.0), repeats=bool(shares.get(name, overall) >= REPEAT_SHARE))

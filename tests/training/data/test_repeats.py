@@ -37,3 +37,10 @@ def test_a_stuck_page_a_monitor_and_events_without_a_user_count_once():
     events = without_floods(events_of([*SHOPPERS, stuck, monitor], userless=[(97, 5, "view")] * 300))
     assert np.bincount(events.products)[97:].tolist() == [1, 4, 30]
     assert np.bincount(events.products[events.counted])[97:].tolist() == [1, 1, 1]
+
+
+def test_people_who_never_came_again_do_not_outvote_those_who_did():
+    passing = [[(user % 50, 100, "view"), (50, 160, "view")] for user in range(2000)]
+    back_for_more = [[(1, 100, "view"), (2, 160, "view"), (1, DAY, "view")]] * 20
+    assert Repeats(events_of(passing + back_for_more), PRODUCTS).event_types(WEIGHTS)["view"].repeats
+    assert not Repeats(events_of(passing + back_for_more[:1]), PRODUCTS).event_types(WEIGHTS)["view"].repeats
