@@ -21,6 +21,11 @@ from polyrec.training.data.splits import SplitKind
 FITTED_VECTORS, FITTED_COUNTS = "fitted.npy", "fitted_counts.npy"
 CHECKPOINT = "checkpoint.npz"
 SAMPLE_INTERESTS = "sample_interests.npy"  # stays in the bundle, to measure the recall of a rebuilt index
+_STAGE_VARIABLES = {
+    # Threads that sleep between a step's small operations are slower than one; those that spin long waste a busy core.
+    "GOMP_SPINCOUNT": "2000",
+    "CUBLAS_WORKSPACE_CONFIG": ":4096:8",  # without which a GPU does not repeat exactly
+}
 
 
 class Plan(BaseModel):
@@ -136,9 +141,7 @@ class Workspace:
     def run_stage(self, module: str, torchrun: str | None = None) -> None:
         launcher = ["-m", "torch.distributed.run", *shlex.split(torchrun)] if torchrun else []
         command = [sys.executable, *launcher, "-m", f"polyrec.training.{module}", str(self.path)]
-        # Idle OpenMP threads would spin, and cuBLAS repeats exactly only with a fixed workspace.
-        variables = {"OMP_WAIT_POLICY": "PASSIVE", "CUBLAS_WORKSPACE_CONFIG": ":4096:8"} | dict(os.environ)
-        variables["POLYREC_END_WITH_STDIN"] = "1"
+        variables = _STAGE_VARIABLES | dict(os.environ) | {"POLYREC_END_WITH_STDIN": "1"}
         if status := run_relayed(command, variables):
             raise PolyrecError(
                 f"Training's {module} stage ended with status {status}, and the home is as it was. "

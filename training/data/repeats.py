@@ -67,10 +67,13 @@ class Repeats:
         # A person has no more say than a fairly active one, so that one crawler or monitor cannot decide it.
         lengths = self._events.lengths
         say = np.minimum(1, np.quantile(lengths, _ACTIVE_QUANTILE) / lengths.clip(min=1)) if len(types) else lengths
-        say = say[self._events.users] * (self._returned | _has_later_visit(self._events))
-        counts, returns = np.bincount(types, say, len(names)), np.bincount(types, say * self._returned, len(names))
-        overall = returns.sum() / max(counts.sum(), _LEAST_EVIDENCE)
-        shares = {name: returns[at] / counts[at] for at, name in enumerate(names) if counts[at] >= _LEAST_EVIDENCE}
+        say = say[self._events.users]
+        could_return = self._returned | _has_later_visit(self._events)
+        counts, chances, returns = (
+            np.bincount(types, say * of, len(names)) for of in (1, could_return, self._returned)
+        )
+        overall, own = returns.sum() / max(chances.sum(), _LEAST_EVIDENCE), returns / chances.clip(_LEAST_EVIDENCE)
+        shares = {name: own[at] for at, name in enumerate(names) if counts[at] >= _LEAST_EVIDENCE}
         return {
             name: EventType(weight=weights.get(name, 1.0), repeats=bool(shares.get(name, overall) >= REPEAT_SHARE))
             for name in (*names, *weights)

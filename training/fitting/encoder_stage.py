@@ -1,5 +1,6 @@
 """The stage that fits the encoder and the MAIL tower on each fold in turn. A fold's folder appears when it is done."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from polyrec.training.fitting.encoder_trainer import EncoderTrainer
 from polyrec.training.fitting.examples import Examples
 from polyrec.training.fitting.export import export_encoder, export_tower, shape_of
 from polyrec.training.fitting.objective import Retriever
-from polyrec.training.fitting.stage import DEVICE, RANK, use_every_core
+from polyrec.training.fitting.stage import DEVICE, RANK, use_cores
 from polyrec.training.fitting.tower_trainer import LEAST_USERS, TowerTrainer
 from polyrec.training.fitting.validation import Validation
 from polyrec.training.models.encoders import encoder_class
@@ -28,13 +29,19 @@ _EVENTS_FOR_THREADS = 50_000  # a smaller fit is mostly start-up
 def fit_encoder(workspace: Workspace) -> None:
     plan, inputs = workspace.read_plan(), workspace.read_arrays()
     events = Histories.from_arrays(inputs)
-    if len(events.times) >= _EVENTS_FOR_THREADS:
-        use_every_core()
     folds = [
         Examples(events, inputs["gains"], ends, len(inputs["table_tokens"]), plan.repeats)
         for ends in inputs["fold_ends"]
     ]
     (_go_on if plan.continued else _start_afresh)(workspace, folds, inputs)
+
+
+def _in_turn(folds: list[Examples]) -> Iterator[tuple[int, Examples]]:
+    """After the first fold, the rest of the run goes on beside this stage and needs a core."""
+    for number, examples in enumerate(folds):
+        if len(examples.events.times) >= _EVENTS_FOR_THREADS:
+            use_cores(left_free=min(number, 1))
+        yield number, examples
 
 
 def _start_afresh(workspace: Workspace, folds: list[Examples], inputs: dict[str, np.ndarray]) -> None:
@@ -47,7 +54,7 @@ def _start_afresh(workspace: Workspace, folds: list[Examples], inputs: dict[str,
     trainer = EncoderTrainer(Retriever(items, kind(recipe)).to(DEVICE), plan.seed)
     cases = Cases(*(inputs[f"validation_{name}"] for name in Cases._fields))
     validation = Validation(first, cases, inputs["gains"], plan.repeats, rng)
-    for number, examples in enumerate(folds):
+    for number, examples in _in_turn(folds):
         if number:
             trainer.continue_on(examples, folds[number - 1], len(folds) - 1)
         else:
@@ -68,7 +75,7 @@ def _go_on(workspace: Workspace, folds: list[Examples], inputs: dict[str, np.nda
         workspace.start, encoder_class(plan.encoder), inputs["table_tokens"], folds[0].counts
     )
     trainer = EncoderTrainer(retriever.to(DEVICE), plan.seed, resumed_confidence=confidence)
-    for number, examples in enumerate(folds):
+    for number, examples in _in_turn(folds):
         trainer.take_in(examples, known_ends)
         known_ends = examples.ends
         if RANK == 0:

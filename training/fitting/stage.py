@@ -1,6 +1,7 @@
 """What the torch stages share: start-up, the device, and early stopping."""
 
 import copy
+import gc
 import os
 import sys
 import threading
@@ -31,6 +32,7 @@ Network = TypeVar("Network", bound=nn.Module)
 def run_stage(work: Callable[[Workspace], None]) -> None:
     """The main function of a stage, whose one argument is the workspace."""
     workspace = Workspace(Path(sys.argv[1]))
+    gc.freeze()  # or each full collection, and the exit, would walk torch's objects
     if os.environ.get("POLYREC_END_WITH_STDIN"):
         threading.Thread(target=_end_with_stdin, daemon=True).start()
     torch.manual_seed(workspace.read_plan().seed)
@@ -52,8 +54,8 @@ def run_stage(work: Callable[[Workspace], None]) -> None:
         distributed.destroy_process_group()
 
 
-def use_every_core() -> None:
-    torch.set_num_threads(max(1, min(usable_cores() // _LOCAL_PROCESSES, _MOST_THREADS)))
+def use_cores(left_free: int = 0) -> None:
+    torch.set_num_threads(max(1, min((usable_cores() - left_free) // _LOCAL_PROCESSES, _MOST_THREADS)))
 
 
 def _end_with_stdin() -> None:

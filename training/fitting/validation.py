@@ -11,7 +11,7 @@ from polyrec.training.fitting.examples import Examples, tensor
 from polyrec.training.fitting.objective import Retriever
 
 _FEWEST_CASES, _MOST_CASES, _MOST_SCORES = 400, 4000, 60_000_000
-_CHUNK = 16
+_CHUNK, _WINDOWS_AT_ONCE = 16, 64  # so that their arrays stay in the processor's cache
 _SHORTLIST, _LIST = 150, 50
 
 
@@ -30,7 +30,9 @@ class Validation:
     def interests(self, retriever: Retriever) -> tuple[Tensor, Tensor]:
         windows = self._examples.windows_before(self._cases.cuts, retriever.encoder.recipe.window)
         (behaviour,) = retriever.vectors(windows.products)
-        return retriever.encoder.at_end(behaviour, windows.signals, windows.owners)
+        parts = (each.split(_WINDOWS_AT_ONCE) for each in (behaviour, windows.signals, windows.owners))
+        interests, offsets = zip(*map(retriever.encoder.at_end, *parts), strict=True)
+        return torch.cat(interests), torch.cat(offsets)
 
     @torch.no_grad()
     def score(self, retriever: Retriever) -> tuple[float, float]:

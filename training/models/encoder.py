@@ -1,6 +1,7 @@
 """What every encoder has in common."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -76,8 +77,17 @@ class Encoder(nn.Module):
 
 
 def dropout(values: Tensor, rate: float, training: bool) -> Tensor:
-    """Several times quicker on a CPU than torch's own."""
-    return values * (torch.rand_like(values).gt_(rate) / (1 - rate)) if training and rate else values
+    """Takes a random stretch of one long mask, since drawing a new one is among the slowest parts of a CPU's step."""
+    if not (training and rate):
+        return values
+    mask = _long_mask(rate, 2 << values.numel().bit_length(), values.device)
+    start = int(torch.randint(len(mask) // 2, ()))
+    return values * mask[start : start + values.numel()].view(values.shape)
+
+
+@cache
+def _long_mask(rate: float, length: int, device: torch.device) -> Tensor:
+    return torch.rand(length, device=device).gt_(rate) / (1 - rate)
 
 
 def own_events(owners: Tensor) -> Tensor:
