@@ -25,7 +25,7 @@ MOST_TEST_CASES, _MOST_GATE_CASES, _MOST_GATE_CASES_EACH = 4000, 2500, 2
 _TEST_SHARE = 0.25  # of the users who are asked
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.3, 12_000
 _HELD_OUT_CASES, _MOST_CUTS, _MOST_VALIDATION_CUTS = 16_000, 16, 6
-_REPLAYED_SHARE, _MOST_REPLAYED, _REPLAYED_CASES = 0.2, 2_000_000, 40_000
+_REPLAYED_SHARE, _MOST_REPLAYED, _REPLAYED_CASES = 0.5, 2_000_000, 40_000
 _LEAST_REPLAYED_USERS = 50
 _PASSING_PRODUCTS = 10  # a person, on average: a visit or two
 _VALIDATION_TARGETS = 10
@@ -123,7 +123,8 @@ def _by_time(
     first = _fold_of_first(events, total - min(round(total * _REPLAYED_SHARE), _MOST_REPLAYED))
     later = spans(first.ends, events.starts[1:])
     later = later[gains[later] > 0]
-    if len(np.unique(events.users[later[later > events.starts[events.users[later]]]])) < _LEAST_REPLAYED_USERS:
+    asked = np.unique(events.users[later[later > events.starts[events.users[later]]]])
+    if len(asked) < _LEAST_REPLAYED_USERS or (first.ends - events.starts[:-1] >= 2).sum() < LEAST_USERS:
         return None
     cases = _sampled_moments(events, later, pace, _REPLAYED_CASES, rng)
     cases = cases.joined(_sampled_windows(events, first.read, len(cases.users) // 3, rng))

@@ -18,10 +18,11 @@ from polyrec.training.fitting.validation import Validation
 _ROUNDS = 24  # in a recipe's steps; the average of the weights moves after each
 _AVERAGE_MEMORY = 0.8
 _ROUNDS_PER_CHECK = 2
-_MOST_ROUNDS = 2 * _ROUNDS
+_MOST_ROUNDS, _MOST_COSTLY_ROUNDS = 2 * _ROUNDS, 18  # further steps do more good on the later folds
 _PATIENCE = 4  # rounds
 _LEAST_GAIN = 0.002
-_CONTINUATION, _CHEAP_STEPS = 0.5, 1000  # of the rounds that the first fit needed; all of them up to so many steps
+_CHEAP_STEPS = 1500
+_CONTINUATION = 0.8  # of the rounds that the first fit needed, or all of them while that is cheap
 _RESUMED_EFFORT = 2.5  # a new event gets this many times the steps that it would in a full run
 _RESUMED_RATE, _RESUMED_ROUNDS = 0.5, 8
 _CONFIDENCES = (0.75, 0.55, 0.4, 0.3, 0.2)
@@ -52,8 +53,8 @@ class EncoderTrainer:
         if resumed_confidence:
             self._average.trust_start()
             self.best.encoder.confidence = resumed_confidence
-            for group in (group for optimiser in self._optimisers for group in optimiser.param_groups):
-                group["lr"] *= _RESUMED_RATE
+        self._groups = [group for optimiser in self._optimisers for group in optimiser.param_groups]
+        self._rates = [group["lr"] * (_RESUMED_RATE if resumed_confidence else 1) for group in self._groups]
         self._round_steps = math.ceil(retriever.encoder.planned_steps / _ROUNDS)
         # All processes cut the same batches and take a part of each, with their own dropout.
         self._rng = np.random.default_rng(seed)
@@ -66,7 +67,7 @@ class EncoderTrainer:
     def fit(self, examples: Examples, validation: Validation, max_epochs: int | None) -> None:
         """Stops when validation no longer improves."""
         epoch_steps = max(1, examples.lengths.sum() / self._recipe.stride / self._recipe.step_examples)
-        rounds = _MOST_ROUNDS
+        rounds = int(np.clip(_CHEAP_STEPS // self._round_steps, _MOST_COSTLY_ROUNDS, _MOST_ROUNDS))
         if max_epochs:
             self._round_steps = min(self._round_steps, math.ceil(max_epochs * epoch_steps / _ROUNDS_PER_CHECK))
             rounds = min(rounds, math.ceil(max_epochs * epoch_steps / self._round_steps))
@@ -105,7 +106,7 @@ class EncoderTrainer:
         batches = self._batches(examples, np.concatenate([np.flatnonzero(examples.lengths > 1), changed]))
         needed = self._average.best_round
         rounds = max(_CONTINUATION * needed, min(needed, _CHEAP_STEPS / self._round_steps))
-        for _ in range(max(2, round(rounds / folds))):
+        for _ in self._settling(max(2, round(rounds / folds))):
             self._round(batches)
 
     def take_in(self, examples: Examples, known_ends: np.ndarray) -> None:
@@ -116,9 +117,16 @@ class EncoderTrainer:
         batches = (next(stream) for stream in itertools.cycle(streams))
         steps = _RESUMED_EFFORT * self._retriever.encoder.planned_steps * new.sum() / examples.lengths.sum()
         self._round_steps = math.ceil(steps / _RESUMED_ROUNDS)
-        for done in range(_RESUMED_ROUNDS):
+        for done in self._settling(_RESUMED_ROUNDS):
             self._round(batches)
             report_progress(done + 1, _RESUMED_ROUNDS)
+
+    def _settling(self, rounds: int) -> Iterator[int]:
+        """Counts rounds, and lets the learning rates fall through the second half of them."""
+        for done in range(rounds):
+            for group, rate in zip(self._groups, self._rates, strict=True):
+                group["lr"] = rate * min(1.0, 2 * (rounds - done) / (rounds + 1))
+            yield done
 
     def _batches(self, examples: Examples, users: np.ndarray) -> Batches:
         share, causal = self._recipe.backwards_share, self._retriever.encoder.causal
