@@ -1,6 +1,6 @@
-"""Times every command on a small and a large generated shop, and finds how long each keeps silent.
+"""Times every command on a small and a large generated shop, and finds how long each keeps silent. It needs Linux.
 
-python -m benchmarks.commands [small] [large] [--items N --events N] [--encoder NAME] [--keep HOME]
+python -m benchmarks.commands [small] [large] [--items N --events N] [--only NAME ...] [--encoder NAME] [--keep HOME]
 
 benchmarks.importing has the formats and the sources.
 """
@@ -17,7 +17,7 @@ from tests.support.server import serving
 SIZES = {"small": (2000, 100_000), "large": (1_000_000, 10_000_000)}  # items and events
 
 
-def measure(folder: Path, items: int, events: int, encoder: str) -> None:
+def measure(folder: Path, items: int, events: int, encoder: str, only: list[str] | None) -> None:
     events_file, items_file, users_file = write_shop(folder, items, events)
     home, catalogue_home = f"--home={folder / 'home'}", f"--home={folder / 'catalogue-home'}"
     csv, parquet = f"--out={folder / 'out.csv'}", f"--out={folder / 'out.parquet'}"
@@ -38,10 +38,13 @@ def measure(folder: Path, items: int, events: int, encoder: str) -> None:
         "backup": ["backup", home, folder / "backup"],
         "restore": ["restore", home, folder / "backup"],
     }.items():
-        report(items=items, command=name, **cost_of(*words))
+        if not only or name in only:
+            report(items=items, command=name, **cost_of(*words))
     start = time.perf_counter()
-    with serving(folder / "home"):
-        report(items=items, command="serve, until ready", seconds=round(time.perf_counter() - start, 2))
+    with serving(folder / "home") as server:
+        seconds, status = round(time.perf_counter() - start, 2), Path(f"/proc/{server.process.pid}/status").read_text()
+        peak_kilobytes = int(status.partition("VmHWM:")[2].split()[0])
+        report(items=items, command="serve, until ready", seconds=seconds, peak_megabytes=round(peak_kilobytes / 976.6))
 
 
 def main() -> None:
@@ -49,13 +52,14 @@ def main() -> None:
     parser.add_argument("sizes", nargs="*", default=list(SIZES), help="default: both")
     parser.add_argument("--items", type=int, help="in place of the size's")
     parser.add_argument("--events", type=int, help="in place of the size's")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="just these commands, such as: import train")
     parser.add_argument("--encoder", default="causal")
     parser.add_argument("--keep", type=Path, help="copy the last trained home here, for benchmarks.routes")
     args = parser.parse_args()
     sizes = [(args.items or items, args.events or events) for items, events in map(SIZES.__getitem__, args.sizes)]
     for size in dict.fromkeys(sizes):
         with tempfile.TemporaryDirectory() as scratch:
-            measure(Path(scratch), *size, args.encoder)
+            measure(Path(scratch), *size, args.encoder, args.only)
             if args.keep and size == sizes[-1]:
                 shutil.copytree(Path(scratch, "home"), args.keep)
 

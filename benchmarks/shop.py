@@ -9,6 +9,7 @@ from subprocess import PIPE, STDOUT
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from tests.support.server import POLYREC, environment
@@ -40,8 +41,9 @@ def write_shop(folder: Path, items: int, events: int) -> list[str]:
     chosen = tastes[users, rng.integers(4, size=len(users))] * SHELF + (SHELF * rng.random(len(users)) ** 2).astype(int)
     numbers = np.arange(shelves * SHELF)
 
-    def named(prefix: str, values: np.ndarray) -> np.ndarray:
-        return np.strings.add(prefix, values.astype("T")).astype(object)
+    def named(prefix: str, values: np.ndarray) -> pa.ChunkedArray:
+        parts = np.array_split(values, 1 + len(values) // 1_000_000)
+        return pc.binary_join_element_wise(prefix, pa.chunked_array(parts).cast("string"), "")
 
     tables = {
         "events": {
