@@ -62,11 +62,13 @@ def without_user(row: Row) -> Row:
     return {name: value for name, value in row.items() if name != "user_id"}
 
 
-def measure(name: str, data: Dataset, home: Path, scratch: Path, flags: list[str], lambdas: list[float]) -> None:
-    training, case_sets = split(data)
-    trained = {event["user_id"] for event in training}
-    users = [user for user in data.users if user["user_id"] in trained]
-    report(data=name, training=train_once(home, scratch, flags, events=training, items=data.items, users=users))
+def tables_of(data: Dataset, events: list[Row]) -> dict[str, list[Row]]:
+    """To train on. Users without these events stay unknown."""
+    trained = {event["user_id"] for event in events}
+    return {"events": events, "items": data.items, "users": [user for user in data.users if user["user_id"] in trained]}
+
+
+def measure(name: str, data: Dataset, case_sets: dict[str, list[Case]], home: Path, lambdas: list[float]) -> None:
     attributes = {user["user_id"]: without_user(user) for user in data.users}
 
     def body(case: Case) -> Row:
@@ -87,9 +89,10 @@ def main() -> None:
     args = parser.parse_args()
     for name in args.names or READERS:
         with tempfile.TemporaryDirectory() as folder:
-            scratch = Path(folder)
-            data = READERS[name](args.data / name)
-            measure(name, data, (args.homes or scratch) / name, scratch, args.train, args.lambdas)
+            data, home = READERS[name](args.data / name), (args.homes or Path(folder)) / name
+            events, case_sets = split(data)
+            report(data=name, training=train_once(home, Path(folder), args.train, **tables_of(data, events)))
+            measure(name, data, case_sets, home, args.lambdas)
 
 
 if __name__ == "__main__":

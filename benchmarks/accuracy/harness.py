@@ -1,4 +1,4 @@
-"""What both accuracy benchmarks do: train from tables, ask for lists, and score them."""
+"""What the accuracy benchmarks do: train from tables, ask for lists, and score them."""
 
 import argparse
 import shlex
@@ -25,12 +25,14 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def train_once(home: Path, scratch: Path, flags: list[str], **tables: list[Row]) -> dict[str, float]:
-    """What training cost, or nothing if the home was there."""
-    if home.exists():
-        return {}
+def train(home: Path, scratch: Path, flags: list[str], **tables: list[Row]) -> dict[str, float]:
+    """What it cost."""
     files = [f"--{name}={write_table(scratch / f'{name}.csv', rows)}" for name, rows in tables.items() if rows]
     return cost_of("train", f"--home={home}", *files, *flags)
+
+
+def train_once(home: Path, scratch: Path, flags: list[str], **tables: list[Row]) -> dict[str, float]:
+    return {} if home.exists() else train(home, scratch, flags, **tables)
 
 
 def ask(api: httpx.Client, user_id: str, body: Row, diversity: float = 0) -> list[str]:

@@ -13,7 +13,7 @@ import httpx
 import numpy as np
 
 from benchmarks.accuracy.datasets import READERS, Dataset
-from benchmarks.accuracy.frozen import Case, split, without_user
+from benchmarks.accuracy.frozen import Case, split, tables_of, without_user
 from benchmarks.accuracy.harness import parser_for, score, train_once, with_error
 from benchmarks.shop import report
 from polyrec.pipeline.recommender import LEAST_LAMBDA
@@ -53,12 +53,10 @@ def main() -> None:
     for name in args.names or ("amazon-beauty", "ml-1m"):
         data = READERS[name](args.data / name)
         events, cases = split(data)
-        trained = {event["user_id"] for event in events}
-        tables = {"events": events, "items": data.items, "users": [u for u in data.users if u["user_id"] in trained]}
         for count in args.interests:
             with tempfile.TemporaryDirectory() as folder:
                 home = (args.homes or Path(folder)) / (name if count == DEFAULT_INTERESTS else f"{name}-{count}")
-                train_once(home, Path(folder), [*args.train, f"--interests={count}"], **tables)
+                train_once(home, Path(folder), [*args.train, f"--interests={count}"], **tables_of(data, events))
                 measure(data, cases["warm"], home, data=name, interests=count)
 
 
