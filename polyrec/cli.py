@@ -1,6 +1,8 @@
 """The `polyrec` command."""
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -24,6 +26,7 @@ def main(words: Sequence[str] | None = None) -> int:
     # Idle threads of Faiss and BLAS spin. Both read these once, when they load; work that gains from more asks for it.
     for variable in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    atexit.register(gc.freeze)  # or the exit would walk all the libraries' objects, several times
     args = build_parser().parse_args(words)
     try:
         args.run(args)

@@ -11,62 +11,82 @@ from polyrec.training.data.cases import Cases
 from polyrec.training.evaluation.metrics import LIST_LENGTH
 from polyrec.training.evaluation.replay import Replay
 
-_AFFORDABLE_LOSS = 0.01  # of the hits; the products that take the lost ones' places win about half of it back
+_AFFORDABLE_LOSS = 0.005
+_DOUBT = 0.05  # of the hits that a cut loses, which count although others replace them: that may be luck
 _LEAST_HITS = 200
 _MOST_CASES = 4000
-_NEVER = 10**6
+_CONSIDERED = 4 * LIST_LENGTH  # of each case's candidates, the best
+_NEVER = np.iinfo(np.int16).max
+_PLACES = np.arange(_CONSIDERED + 1)
+_WORTH = np.where(_PLACES <= LIST_LENGTH, 1 + 4 / _PLACES.clip(1), 0)  # of a hit, by its place from 1
 
 
 def choose_quotas(recommender: Recommender, replay: Replay, cases: Cases, unread: np.ndarray) -> dict[str, int]:
-    """Asks once with every source at its most, and then works out which hits smaller quotas would lose."""
+    """Asks once with every source at its most, and then works out the lists that smaller quotas would give."""
     cases = cases.take(np.flatnonzero(cases.cuts > replay.events.starts[cases.users])[:_MOST_CASES])
-    targets, needs, weights = replay.targets(cases), [], []
+    targets = replay.targets(cases)
+    needs = np.full((len(SOURCES), len(targets), _CONSIDERED), _NEVER, np.int16)
+    gains = np.zeros(needs.shape[1:])
     for moment in replay.moments(recommender, cases, unread):
         proposed: dict[int, list[tuple[int, Proposals]]] = {}
         for case, result in zip(moment.numbers.tolist(), moment.ask(quotas={}), strict=True):
-            outcome = result.outcome
-            for place, product in enumerate(result.products.tolist()):
-                if product in targets[case] and outcome.batch.personal:
-                    if id(outcome) not in proposed:
-                        proposed[id(outcome)] = propose(recommender.model, outcome.batch, outcome.interests)
-                    needs.append(_needs(result, result.chosen[place], proposed[id(outcome)]))
-                    weights.append((1 + 4 / (1 + place)) / len(targets[case]))
-    return _fewest(np.array(needs), np.array(weights)) if len(needs) >= _LEAST_HITS else {}
+            outcome, own = result.outcome, result.outcome.candidates.of(result.user)
+            best = own.start + np.argsort(-outcome.scores[own], kind="stable")[:_CONSIDERED]
+            hits = np.isin(outcome.candidates.products[best], list(targets[case]))
+            if hits.any() and outcome.batch.personal:
+                if id(outcome) not in proposed:
+                    proposed[id(outcome)] = propose(recommender.model, outcome.batch, outcome.interests)
+                needs[:, case, : len(best)] = _needs(result, best, proposed[id(outcome)])
+                gains[case, : len(best)] = hits / len(targets[case])
+    return fewest_quotas(needs, gains) if np.count_nonzero(gains[:, :LIST_LENGTH]) >= _LEAST_HITS else {}
 
 
-def _needs(result: Result, place: int, proposed: list[tuple[int, Proposals]]) -> np.ndarray:
-    """For each source, the least quota with which it brings this candidate."""
-    pool, needs = result.outcome.candidates, np.full(len(SOURCES), _NEVER)
+def _needs(result: Result, places: np.ndarray, proposed: list[tuple[int, Proposals]]) -> np.ndarray:
+    """[sources, places]: the least quota with which the source brings that candidate."""
+    pool, user, needs = result.outcome.candidates, result.user, np.full((len(SOURCES), len(places)), _NEVER)
     for number, (products, _, rule) in proposed:
-        if pool.sources[place] >> number & 1:
-            if not SOURCES[number].most:
-                needs[number] = 0
-            elif rule == BEST:
-                needs[number] = (pool.scores[pool.of(result.user)] >= pool.scores[place]).sum() - LIST_LENGTH
-            else:
-                row = products[result.user] if products.ndim == 2 else products
-                before = row[: (row == pool.products[place]).argmax()]
-                needs[number] = (
-                    1 + len(before) - np.isin(before, result.outcome.batch.users.blocked_for(result.user)).sum()
-                )
+        if not len(brought := np.flatnonzero(pool.sources[places] >> number & 1)):
+            continue
+        if not SOURCES[number].most:
+            needs[number, brought] = 0
+        elif rule == BEST:
+            needs[number, brought] = (pool.scores[pool.of(user)] >= pool.scores[places[brought], None]).sum(
+                1
+            ) - LIST_LENGTH
+        else:
+            row, blocked = (
+                products[user] if products.ndim == 2 else products,
+                result.outcome.batch.users.blocked_for(user),
+            )
+            row = row[: 2 * SOURCES[number].most + len(blocked)]
+            found = row[~np.isin(row, blocked)] == pool.products[places[brought], None]
+            needs[number, brought] = np.where(found.any(1), 1 + found.argmax(1), SOURCES[number].most)
     return needs
 
 
-def _fewest(needs: np.ndarray, weights: np.ndarray) -> dict[str, int]:
-    """Again and again, cuts the quota whose cut loses the least for each candidate that it saves."""
+def fewest_quotas(needs: np.ndarray, gains: np.ndarray) -> dict[str, int]:
+    """Again and again, cuts the quota whose cut loses the least for each candidate that it saves.
+
+    needs: [sources, cases, candidates], and gains: [cases, candidates], both in the ranker's order.
+    """
     quotas, least = np.array([each.most for each in SOURCES]), np.array([each.least for each in SOURCES])
+    hits = np.nonzero(gains)
+    at_most = gains[hits] * _WORTH[hits[1] + 1]
 
     def loss(trial: np.ndarray) -> float:
-        return float(weights[(needs > trial).all(1)].sum() / weights.sum())
+        kept = (needs <= trial.astype(np.int16)[:, None, None]).any(0)
+        left = (gains[hits] * kept[hits] * _WORTH[kept.cumsum(1, dtype=np.int16)[hits]]).sum()
+        return float((_DOUBT * at_most[~kept[hits]].sum() - left) / at_most.sum())
 
-    start = loss(quotas)
+    start = present = loss(quotas)
     while True:
-        cuts = np.maximum(quotas - np.diag(np.maximum(quotas // 3, 4)), least)
+        cuts = [cut for cut in np.maximum(quotas - np.diag(np.maximum(quotas // 3, 4)), least) if (cut < quotas).any()]
         options = [
-            ((loss(cut) - loss(quotas)) / (quotas - cut).sum(), -(quotas - cut).sum(), number)
+            ((after - present) / (quotas - cut).sum(), -(quotas - cut).sum(), number, after)
             for number, cut in enumerate(cuts)
-            if (cut < quotas).any() and loss(cut) - start <= _AFFORDABLE_LOSS
+            if (after := loss(cut)) - start <= _AFFORDABLE_LOSS
         ]
         if not options:
             return {each.name: quota for each, quota in zip(SOURCES, quotas.tolist(), strict=True) if each.most}
-        quotas = cuts[min(options)[2]]
+        *_, number, present = min(options)
+        quotas = cuts[number]
