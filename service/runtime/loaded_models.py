@@ -44,7 +44,10 @@ class LoadedModels:
             live, wanted = await asyncio.to_thread(lambda: (self._registry.live(), self._experiment_versions()))
             models = {}
             for version in {live or self.loaded.live.version, *wanted}:
-                if model := self.loaded.by_version.get(version) or await self._try_loading(version):
+                model = self.loaded.by_version.get(version)
+                if model is None or model.was_restored():
+                    model = await self._try_loading(version) or model
+                if model:
                     models[version] = model
             self._switch(models.get(live or "", self.loaded.live), models)
 

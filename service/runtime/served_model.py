@@ -21,6 +21,7 @@ PATIENCE_SECONDS = 2.0
 class ServedModel:
     def __init__(self, folder: Path, home: Home, store: Store, own_showings: Counter[int] | None = None) -> None:
         """Takes seconds and may run in a thread. Afterwards only the event loop may use the model."""
+        self._folder, self._folder_id = folder, folder.stat().st_ino
         self.recommender = Recommender(folder)
         self.recommender.model.new_items.own_showings = own_showings
         self.catalogue = self.recommender.catalogue
@@ -31,6 +32,12 @@ class ServedModel:
         self._given_up_on = 0
         with suppress(StoreUnavailableError):
             self._follower.catch_up()
+
+    def was_restored(self) -> bool:
+        """A restore puts a copy in the folder's place, and undoes events that this model has counted."""
+        with suppress(FileNotFoundError):
+            return self._folder.stat().st_ino != self._folder_id
+        return False
 
     def is_listed(self, rows: int | slice) -> np.ndarray:
         return self.catalogue.is_listed(rows, int(time.time()))

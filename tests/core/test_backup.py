@@ -73,16 +73,22 @@ def test_a_bad_file_changes_nothing(local, backup, tmp_path):
 def test_backup_and_restore_while_serving(home_copy, tmp_path):
     with serving(home_copy) as server, httpx.Client(base_url=server.url, trust_env=False) as http:
 
-        def click(item_id):
-            http.post("/events", json={"events": [{"user_id": "new", "item_id": item_id}]}).raise_for_status()
+        def click(item_id, user_id="new"):
+            http.post("/events", json={"events": [{"user_id": user_id, "item_id": item_id}]}).raise_for_status()
+
+        def trending():
+            return http.post("/trending?lambda=0").json()["items"][0]["item_id"]
 
         click("p0001")
         polyrec("backup", "--home", home_copy, tmp_path / "backup.zip")
-        click("p0002")
+        for user_id in ("new", *map(str, range(50))):
+            click("p0002", user_id)
+        wait_until(lambda: trending() == "p0002")
         http.delete("/items", params={"item_id": "p0003"}).raise_for_status()
         polyrec("restore", "--home", home_copy, tmp_path / "backup.zip")
         assert [one["item_id"] for one in http.get("/users?user_id=new").json()["history"]] == ["p0001"]
         wait_until(lambda: http.post("/rank?user_id=new", json={"item_ids": ["p0003"]}).json()["items"])
+        wait_until(lambda: trending() != "p0002")
         assert not http.post("/recommend?user_id=new").json()["degraded"]
     moved = restore(tmp_path / "moved", tmp_path / "backup.zip")
     assert Registry(moved).describe() == Registry(Home.open(home_copy)).describe() != []
