@@ -16,7 +16,7 @@ from polyrec.pipeline.users.tastes import directions, gathered
 #                      words, vector, group, near, together
 _WEIGHTS = {
     "alike": np.array([4.0, 2.0, 2.0, 2.0, -6.0], np.float32),
-    "together": np.array([-2.0, 0.0, -1.0, 0.0, 8.0], np.float32),
+    "together": np.array([-4.0, 1.0, 1.0, 0.0, 8.0], np.float32),
 }
 _RANKER_WEIGHT = 0.25
 _WORDS, _VECTOR, _GROUP, _NEAR, _TOGETHER = range(5)
