@@ -43,7 +43,7 @@ def largest_requests(shop: Shop) -> dict[str, Callable[[], Request]]:
         return {"max_per": dict.fromkeys(["brand", "category", "price", *map(str, range(MAX_RULES - 3))], 1)}
 
     def hides(count: int) -> list[dict[str, Any]]:
-        return [{"name": shop.new_id(), "hide": {"price": {"gt": 500 + random.random()}}} for _ in range(count)]
+        return [{"name": shop.new_id(), "hide": {"brand": {"gt": 990 + random.random()}}} for _ in range(count)]
 
     def one(path: str, body: Callable[[], Any], method: str = "POST") -> Callable[[], Request]:
         return lambda: (method, path.format(user=shop.user(), item=shop.items(1)[0]), body())

@@ -30,7 +30,7 @@ def list_of_ten(api: httpx.Client, case: Case, query: dict[str, float]) -> list[
     return [item["item_id"] for item in reply.raise_for_status().json()["items"]]
 
 
-def measure(data: Dataset, cases: list[Case], home: Path, **labels: object) -> None:
+def measure(data: Dataset, cases: list[Case], home: Path, /, **labels: object) -> None:
     category = {item["item_id"]: (item.get("category") or "").partition("|")[0] for item in data.items}
     targets = [{event["item_id"] for event in case.later} for case in cases]
     wanted = [set(map(category.get, own)) for own in targets]

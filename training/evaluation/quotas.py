@@ -1,6 +1,7 @@
 """Finds how many candidates this shop's lists need from each source: the fewest that cost next to no accuracy."""
 
 import numpy as np
+from scipy.special import softmax
 
 from polyrec.pipeline.batch import Result
 from polyrec.pipeline.candidates.pool import BEST
@@ -12,33 +13,34 @@ from polyrec.training.evaluation.metrics import LIST_LENGTH
 from polyrec.training.evaluation.replay import Replay
 
 _AFFORDABLE_LOSS = 0.005
-_DOUBT = 0.05  # of the hits that a cut loses, which count although others replace them: that may be luck
-_LEAST_HITS = 200
-_MOST_CASES = 4000
+_LEAST_CASES, _MOST_CASES = 200, 1500
 _CONSIDERED = 4 * LIST_LENGTH  # of each case's candidates, the best
 _NEVER = np.iinfo(np.int16).max
 _PLACES = np.arange(_CONSIDERED + 1)
-_WORTH = np.where(_PLACES <= LIST_LENGTH, 1 + 4 / _PLACES.clip(1), 0)  # of a hit, by its place from 1
+_WORTH = np.where((_PLACES > 0) & (_PLACES <= LIST_LENGTH), 1 + 4 / _PLACES.clip(1), 0)  # of a hit, by its place from 1
 
 
 def choose_quotas(recommender: Recommender, replay: Replay, cases: Cases, unread: np.ndarray) -> dict[str, int]:
-    """Asks once with every source at its most, and then works out the lists that smaller quotas would give."""
+    """Asks once with every source at its most, and then works out the lists that smaller quotas would give.
+
+    Those are judged by the chances that the ranker gives their products, since real hits are too few to show a loss.
+    """
     cases = cases.take(np.flatnonzero(cases.cuts > replay.events.starts[cases.users])[:_MOST_CASES])
-    targets = replay.targets(cases)
-    needs = np.full((len(SOURCES), len(targets), _CONSIDERED), _NEVER, np.int16)
-    gains = np.zeros(needs.shape[1:])
+    if len(cases.cuts) < _LEAST_CASES:
+        return {}
+    needs = np.full((len(SOURCES), len(cases.cuts), _CONSIDERED), _NEVER, np.int16)
+    chances = np.zeros(needs.shape[1:])
     for moment in replay.moments(recommender, cases, unread):
         proposed: dict[int, list[tuple[int, Proposals]]] = {}
         for case, result in zip(moment.numbers.tolist(), moment.ask(quotas={}), strict=True):
             outcome, own = result.outcome, result.outcome.candidates.of(result.user)
             best = own.start + np.argsort(-outcome.scores[own], kind="stable")[:_CONSIDERED]
-            hits = np.isin(outcome.candidates.products[best], list(targets[case]))
-            if hits.any() and outcome.batch.personal:
+            if len(best) and outcome.batch.personal:
                 if id(outcome) not in proposed:
                     proposed[id(outcome)] = propose(recommender.model, outcome.batch, outcome.interests)
                 needs[:, case, : len(best)] = _needs(result, best, proposed[id(outcome)])
-                gains[case, : len(best)] = hits / len(targets[case])
-    return fewest_quotas(needs, gains) if np.count_nonzero(gains[:, :LIST_LENGTH]) >= _LEAST_HITS else {}
+                chances[case, : len(best)] = softmax(outcome.scores[best])
+    return fewest_quotas(needs, chances) if chances.any() else {}
 
 
 def _needs(result: Result, places: np.ndarray, proposed: list[tuple[int, Proposals]]) -> np.ndarray:
@@ -64,19 +66,17 @@ def _needs(result: Result, places: np.ndarray, proposed: list[tuple[int, Proposa
     return needs
 
 
-def fewest_quotas(needs: np.ndarray, gains: np.ndarray) -> dict[str, int]:
+def fewest_quotas(needs: np.ndarray, chances: np.ndarray) -> dict[str, int]:
     """Again and again, cuts the quota whose cut loses the least for each candidate that it saves.
 
-    needs: [sources, cases, candidates], and gains: [cases, candidates], both in the ranker's order.
+    needs: [sources, cases, candidates], and chances: [cases, candidates], both in the ranker's order.
     """
     quotas, least = np.array([each.most for each in SOURCES]), np.array([each.least for each in SOURCES])
-    hits = np.nonzero(gains)
-    at_most = gains[hits] * _WORTH[hits[1] + 1]
+    at_most = (chances @ _WORTH[1:]).sum()
 
     def loss(trial: np.ndarray) -> float:
         kept = (needs <= trial.astype(np.int16)[:, None, None]).any(0)
-        left = (gains[hits] * kept[hits] * _WORTH[kept.cumsum(1, dtype=np.int16)[hits]]).sum()
-        return float((_DOUBT * at_most[~kept[hits]].sum() - left) / at_most.sum())
+        return float(1 - (chances * _WORTH[kept * kept.cumsum(1, dtype=np.int16)]).sum() / at_most)
 
     start = present = loss(quotas)
     while True:

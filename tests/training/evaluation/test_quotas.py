@@ -7,13 +7,13 @@ NAMES = [source.name for source in SOURCES]
 NEVER = 30_000
 
 
-def quotas_where(hit_places):
+def quotas_where(likely_places):
     """The candidate in place 20 needs a search 200 deep, and the others need next to none."""
-    needs, gains = np.full((len(SOURCES), 100, 200), NEVER, np.int16), np.zeros((100, 200))
+    needs, chances = np.full((len(SOURCES), 100, 200), NEVER, np.int16), np.zeros((100, 200))
     needs[NAMES.index("search")] = 0
     needs[NAMES.index("search"), :, 20] = 200
-    gains[:, hit_places] = 1
-    return fewest_quotas(needs, gains)
+    chances[:, likely_places] = 1
+    return fewest_quotas(needs, chances)
 
 
 def test_a_source_keeps_the_quota_that_its_hits_need_and_the_others_lose_theirs():
