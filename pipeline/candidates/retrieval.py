@@ -39,10 +39,10 @@ BITS = {source.name: 1 << number for number, source in enumerate(SOURCES)}
 
 
 def retrieve(model: Model, batch: Batch, interests: Interests) -> Candidates:
-    return pool_of(model, batch, interests, propose(model, batch, interests))
+    return pool_of(model, batch, interests, _propose(model, batch, interests))
 
 
-def propose(model: Model, batch: Batch, interests: Interests) -> list[tuple[int, Proposals]]:
+def _propose(model: Model, batch: Batch, interests: Interests) -> list[tuple[int, Proposals]]:
     """Proposals with their sources' numbers. Quotas are for a list of 50, and grow at half the rate of its length."""
     for_fifty = [batch.quotas.get(source.name, source.most) for source in SOURCES]
     quotas = _quotas(np.array(for_fifty), batch.sizes)

@@ -1,12 +1,14 @@
 """Finds how many candidates this shop's lists need from each source: the fewest that cost next to no accuracy."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import softmax
 
-from polyrec.pipeline.batch import Result
-from polyrec.pipeline.candidates.pool import BEST
-from polyrec.pipeline.candidates.retrieval import SOURCES, propose
-from polyrec.pipeline.candidates.source import Proposals
+from polyrec.pipeline.batch import Outcome
+from polyrec.pipeline.bundle.model import Model
+from polyrec.pipeline.candidates.pool import Candidates
+from polyrec.pipeline.candidates.retrieval import SOURCES, retrieve
 from polyrec.pipeline.recommender import Recommender
 from polyrec.training.data.cases import Cases
 from polyrec.training.evaluation.metrics import LIST_LENGTH
@@ -15,6 +17,7 @@ from polyrec.training.evaluation.replay import Replay
 _AFFORDABLE_LOSS = 0.005
 _LEAST_CASES, _MOST_CASES = 200, 1500
 _CONSIDERED = 4 * LIST_LENGTH  # of each case's candidates, the best
+_MOST, _LEAST = np.array([(each.most, each.least) for each in SOURCES], np.int16).T
 _NEVER = np.iinfo(np.int16).max
 _PLACES = np.arange(_CONSIDERED + 1)
 _WORTH = np.where((_PLACES > 0) & (_PLACES <= LIST_LENGTH), 1 + 4 / _PLACES.clip(1), 0)  # of a hit, by its place from 1
@@ -31,38 +34,42 @@ def choose_quotas(recommender: Recommender, replay: Replay, cases: Cases, unread
     needs = np.full((len(SOURCES), len(cases.cuts), _CONSIDERED), _NEVER, np.int16)
     chances = np.zeros(needs.shape[1:])
     for moment in replay.moments(recommender, cases, unread):
-        proposed: dict[int, list[tuple[int, Proposals]]] = {}
-        for case, result in zip(moment.numbers.tolist(), moment.ask(quotas={}), strict=True):
-            outcome, own = result.outcome, result.outcome.candidates.of(result.user)
+        results = moment.ask(quotas={})
+        outcomes = {id(outcome): outcome for outcome, _ in results if outcome.batch.personal}
+        pools = {key: list(_smaller_pools(recommender.model, outcome)) for key, outcome in outcomes.items()}
+        for case, (outcome, user) in zip(moment.numbers.tolist(), results, strict=True):
+            own = outcome.candidates.of(user)
             best = own.start + np.argsort(-outcome.scores[own], kind="stable")[:_CONSIDERED]
-            if len(best) and outcome.batch.personal:
-                if id(outcome) not in proposed:
-                    proposed[id(outcome)] = propose(recommender.model, outcome.batch, outcome.interests)
-                needs[:, case, : len(best)] = _needs(result, best, proposed[id(outcome)])
+            if len(best) and id(outcome) in pools:
+                needs[:, case, : len(best)] = _needs(outcome.candidates.products[best], user, pools[id(outcome)])
                 chances[case, : len(best)] = softmax(outcome.scores[best])
     return fewest_quotas(needs, chances) if chances.any() else {}
 
 
-def _needs(result: Result, places: np.ndarray, proposed: list[tuple[int, Proposals]]) -> np.ndarray:
-    """[sources, places]: the least quota with which the source brings that candidate."""
-    pool, user, needs = result.outcome.candidates, result.user, np.full((len(SOURCES), len(places)), _NEVER)
-    for number, (products, _, rule) in proposed:
-        if not len(brought := np.flatnonzero(pool.sources[places] >> number & 1)):
-            continue
-        if not SOURCES[number].most:
-            needs[number, brought] = 0
-        elif rule == BEST:
-            needs[number, brought] = (pool.scores[pool.of(user)] >= pool.scores[places[brought], None]).sum(
-                1
-            ) - LIST_LENGTH
-        else:
-            row, blocked = (
-                products[user] if products.ndim == 2 else products,
-                result.outcome.batch.users.blocked_for(user),
-            )
-            row = row[: 2 * SOURCES[number].most + len(blocked)]
-            found = row[~np.isin(row, blocked)] == pool.products[places[brought], None]
-            needs[number, brought] = np.where(found.any(1), 1 + found.argmax(1), SOURCES[number].most)
+def _cut(quotas: np.ndarray) -> np.ndarray:
+    return np.maximum(quotas - np.maximum(quotas // 3, 4), _LEAST)
+
+
+def _by_name(quotas: np.ndarray) -> dict[str, int]:
+    return {each.name: quota for each, quota in zip(SOURCES, quotas.tolist(), strict=True) if each.most}
+
+
+def _smaller_pools(model: Model, outcome: Outcome) -> Iterator[tuple[np.ndarray, Candidates]]:
+    """The quotas and the candidates at the most, and after each cut of all quotas."""
+    yield (quotas := _MOST), outcome.candidates
+    while (quotas > _LEAST).any():
+        quotas = _cut(quotas)
+        yield quotas, retrieve(model, outcome.batch._replace(quotas=_by_name(quotas)), outcome.interests)
+
+
+def _needs(products: np.ndarray, user: int, pools: list[tuple[np.ndarray, Candidates]]) -> np.ndarray:
+    """[sources, products]: the least quota with which the source brings the product."""
+    needs, numbers = np.full((len(SOURCES), len(products)), _NEVER), np.arange(len(SOURCES))[:, None]
+    for quotas, pool in pools:
+        own, tags = pool.of(user), np.zeros(len(products), np.int32)
+        _, wanted, found = np.intersect1d(products, pool.products[own], assume_unique=True, return_indices=True)
+        tags[wanted] = pool.sources[own][found]
+        needs = np.where(tags >> numbers & 1, quotas[:, None], needs)
     return needs
 
 
@@ -71,22 +78,21 @@ def fewest_quotas(needs: np.ndarray, chances: np.ndarray) -> dict[str, int]:
 
     needs: [sources, cases, candidates], and chances: [cases, candidates], both in the ranker's order.
     """
-    quotas, least = np.array([each.most for each in SOURCES]), np.array([each.least for each in SOURCES])
-    at_most = (chances @ _WORTH[1:]).sum()
+    quotas, at_most = _MOST, (chances @ _WORTH[1:]).sum()
 
     def loss(trial: np.ndarray) -> float:
-        kept = (needs <= trial.astype(np.int16)[:, None, None]).any(0)
+        kept = (needs <= trial[:, None, None]).any(0)
         return float(1 - (chances * _WORTH[kept * kept.cumsum(1, dtype=np.int16)]).sum() / at_most)
 
     start = present = loss(quotas)
     while True:
-        cuts = [cut for cut in np.maximum(quotas - np.diag(np.maximum(quotas // 3, 4)), least) if (cut < quotas).any()]
+        cuts = [cut for cut in quotas - np.diag(quotas - _cut(quotas)) if (cut < quotas).any()]
         options = [
             ((after - present) / (quotas - cut).sum(), -(quotas - cut).sum(), number, after)
             for number, cut in enumerate(cuts)
             if (after := loss(cut)) - start <= _AFFORDABLE_LOSS
         ]
         if not options:
-            return {each.name: quota for each, quota in zip(SOURCES, quotas.tolist(), strict=True) if each.most}
+            return _by_name(quotas)
         *_, number, present = min(options)
         quotas = cuts[number]
