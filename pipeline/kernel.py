@@ -95,7 +95,7 @@ def kth_largest(values: np.ndarray, k: int) -> np.float32:
 
 
 @lean
-def _to_front(values: np.ndarray, start: int, end: int, pivot: float, with_equal: bool) -> int:
+def _to_front(values: np.ndarray, start: int, end: int, pivot: float, with_equal: bool) -> np.int64:
     """Where the values above the pivot end. No branch depends on them, since it would be mistaken half the time."""
     front = np.uint64(start)
     for at in range(front, np.uint64(end)):

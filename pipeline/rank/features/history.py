@@ -47,11 +47,11 @@ def _links(
                 hits[found] = link
                 found += np.uint64(slots[np.uint32(linked[link])] > 0)
             for link in hits[:found]:
-                at = np.uint32(slots[np.uint32(linked[link])] - 1)
+                row = np.uint32(slots[np.uint32(linked[link])] - 1)
                 for kind in range(_LINK_COUNT):
                     weight = weights[link, kind]
                     for decay in range(DECAY_COUNT):
-                        out[at, kind * DECAY_COUNT + decay] += weight * shares[event, decay]
+                        out[row, kind * DECAY_COUNT + decay] += weight * shares[event, decay]
         unmark(products, starts[user], starts[user + 1], slots)
     for at in range(len(out)):
         for column in range(_LINK_COUNT * DECAY_COUNT):
