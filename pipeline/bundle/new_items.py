@@ -60,15 +60,15 @@ def _newest_waiting(
     people: np.ndarray,
     now: int,
 ) -> np.ndarray:
-    """A product is new if its first variant is: a further size makes no new product."""
+    """A product is new if all its variants are: a further size makes none, nor does an old item in a new group."""
     found, size = np.empty(_MOST_WAITING, np.int32), 0
     for product in range(len(first_variant) - 1, -1, -1):
         item, showings, on_sale = first_variant[product], 0, False
         if item < 0 or not is_new[item] or people[product, LEVELS - 1] >= ENOUGH_PEOPLE:
             continue
-        while item >= 0:
+        while item >= 0 and is_new[item]:
             showings, on_sale, item = showings + shown[item], on_sale or now < listed_until[item], next_variant[item]
-        if on_sale and showings < ENOUGH_SHOWINGS:
+        if item < 0 and on_sale and showings < ENOUGH_SHOWINGS:
             found[size], size = product, size + 1
             if size == _MOST_WAITING:
                 break

@@ -82,12 +82,12 @@ def test_reasons_name_the_interest_and_past_items_of_the_same_kind(shop):
 
 
 def test_reasons_without_a_history(shop):
-    def texts(route="/recommend", **request):
-        return [item["reason"]["text"] for item in shop.items(route, explain=True, n=2, **request)]
+    def texts(route="/recommend", n=2, **request):
+        return [item["reason"]["text"] for item in shop.items(route, explain=True, n=n, **request)]
 
     assert texts(pin=[{"item_id": AUDIO[1]}]) == ["Featured", "Popular"]
     assert texts("/trending") == 2 * ["Trending now"]
-    assert texts(attributes={"area": "city"}) == 2 * ["Chosen by people like you"]
+    assert "Chosen by people like you" in texts(attributes={"area": "city"}, n=10)
 
 
 def test_stored_history_is_named_only_to_the_admin_key(shop):

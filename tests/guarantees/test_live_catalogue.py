@@ -44,3 +44,13 @@ def test_a_new_items_chance_ends_once_it_has_been_shown_enough(shop):
     assert reasons() == ["New in Kites"]
     shop.batch(ENOUGH_SHOWINGS * [flier | {"preview": False}])
     wait_until(lambda: not reasons(), seconds=120)
+
+
+def test_an_old_item_that_joins_a_new_items_group_takes_no_place_kept_for_new_ones(shop):
+    shop.put({"item_id": "new drum", "category": "Drums", "group_id": "kit"}, {"item_id": "stick", "category": "Drums"})
+    drummer = {"history": ["stick"], "explore": 1, "filter": {"item_id": ["new drum", COFFEE[-1], *YOGA]}}
+    drummer["boost"] = [{"filter": {"category": "Yoga"}, "by": 100}]
+    assert "new drum" in shop.ids(**drummer)
+    shop.put({"item_id": COFFEE[-1], "group_id": "kit"})
+    shop.withdraw("new drum")
+    assert COFFEE[-1] not in shop.ids(**drummer)

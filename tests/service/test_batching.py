@@ -58,7 +58,7 @@ def store(home):
 def model(home, store, monkeypatch):
     monkeypatch.setattr(served_model, "Recommender", EchoRecommender)
     monkeypatch.setattr(served_model, "Follower", CatalogueFollower)
-    return served_model.ServedModel(None, home, store)
+    return served_model.ServedModel(home.path, home, store)
 
 
 @pytest.fixture

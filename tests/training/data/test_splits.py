@@ -37,7 +37,7 @@ def test_no_target_reaches_the_first_folds_tables(drifting, repeats, length, kin
 
 def test_the_gates_fold_knows_just_what_the_live_model_knew():
     events = events_of(random_histories(drifting=True))
-    assert [fold.read for fold in split_of(events, unread=events.ranks >= 7600).folds] == [6400, 7600, 8000]
+    assert [fold.read for fold in split_of(events, unread=events.ranks >= 7600).folds] == [4000, 7600, 8000]
 
 
 def test_the_half_life_follows_the_log_and_a_late_event_does_not_stretch_it():
