@@ -47,10 +47,11 @@ def ask(api: httpx.Client, user_id: str, body: Row, diversity: float = 0) -> lis
 def score(lists: Sequence[list[str]], targets: Sequence[Collection[str]], items: list[Row]) -> dict[str, np.ndarray]:
     """Each list's figures, by their names. Diversity goes by an item's first category."""
     number = {item["item_id"]: row for row, item in enumerate(items)}
+    names, codes = np.unique([(item.get("category") or "").partition("|")[0] for item in items], return_inverse=True)
     return Scores(
         [np.array([number[item] for item in listed]) for listed in lists],
         [{number[item] for item in wanted} for wanted in targets],
-        np.array([(item.get("category") or "").partition("|")[0] for item in items]),
+        np.where(names[codes] == "", -1, codes),
     ).per_case
 
 
