@@ -32,7 +32,6 @@ DRAIN_SECONDS = 25
 KEEP_ALIVE_SECONDS = 75  # longer than proxies keep theirs, so that they never send on a connection being closed
 WORKER_SILENCE_SECONDS = 60
 THREAD_SWITCH_SECONDS = 0.0005
-OBJECTS_PER_COLLECTION = 20_000  # at Python's 700, parsing one large body sets off full collections
 
 
 def serve(home_path: Path, settings: Settings) -> None:
@@ -115,5 +114,4 @@ def _start_worker(home_path: Path, settings: Settings, shared_folder: Path) -> A
     log.info("Serving on http://%s:%d", host, settings.port, extra={"fields": fields})
     app = create_app(worker)
     gc.freeze()  # or each full collection would stop the loop to walk the libraries' objects
-    gc.set_threshold(OBJECTS_PER_COLLECTION)
     return app
