@@ -21,7 +21,7 @@ PATIENCE_SECONDS = 2.0
 class ServedModel:
     def __init__(self, folder: Path, home: Home, store: Store, own_showings: Counter[int] | None = None) -> None:
         """Takes seconds and may run in a thread. Afterwards only the event loop may use the model."""
-        self._folder, self._folder_id = folder, folder.stat().st_ino
+        self._folder_id = folder.stat().st_ino
         self.recommender = Recommender(folder)
         self.recommender.model.new_items.own_showings = own_showings
         self.catalogue = self.recommender.catalogue
@@ -36,7 +36,7 @@ class ServedModel:
     def was_restored(self) -> bool:
         """A restore puts a copy in the folder's place, and undoes events that this model has counted."""
         with suppress(FileNotFoundError):
-            return self._folder.stat().st_ino != self._folder_id
+            return self.recommender.model.folder.stat().st_ino != self._folder_id
         return False
 
     def is_listed(self, rows: int | slice) -> np.ndarray:
